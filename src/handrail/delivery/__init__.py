@@ -1,0 +1,1 @@
+"""From tasks to a delivery: scheduling, gates, the merge queue and the report."""

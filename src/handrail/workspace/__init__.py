@@ -1,0 +1,1 @@
+"""Code on disk: git, the sandbox, test runners and scanners."""
