@@ -1,0 +1,83 @@
+"""Our messages as pydantic-ai's, and its replies as ours."""
+
+import uuid
+from collections.abc import Collection
+from dataclasses import replace
+
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    ModelResponsePart,
+    TextPart,
+    ThinkingPart,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+from pydantic_core import to_json, to_jsonable_python
+
+from handrail.models.transcript import clean
+from handrail.rules.messages import Call, Json, Message
+
+MARKS = ("id", "signature", "provider_name", "provider_details")
+ORIGIN = ("model_name", "provider_name", "canonical_system")
+
+
+def to_message(response: ModelResponse, model: str, used_ids: Collection[str]) -> Message:
+    """`opaque` keeps the order of the parts and the provider's marks on them, but no second copy of text or calls."""
+    text, layout = "", list[Json]()
+    calls: list[Call] = []
+    for part in response.parts:
+        marks = {name: to_jsonable_python(value) for name in MARKS if (value := getattr(part, name, None))}
+        if isinstance(part, ThinkingPart):
+            layout.append({"thinking": clean(part.content), **marks})
+        elif isinstance(part, TextPart):
+            layout.append({"text": [len(text), len(text) + len(part.content)], **marks})
+            text += clean(part.content)
+        elif isinstance(part, ToolCallPart):
+            layout.append({"call": len(calls), **marks})
+            call_id = clean(part.tool_call_id)
+            if not call_id or call_id in used_ids or any(call.id == call_id for call in calls):
+                call_id = f"call_{uuid.uuid4().hex[:24]}"
+            arguments = part.args if isinstance(part.args, str) else to_json(part.args or {}).decode()
+            calls.append(Call(call_id, clean(part.tool_name), clean(arguments) or "{}"))
+    plain = all(entry.keys() <= {"text", "call", "provider_name"} for entry in layout)
+    origin = {name: getattr(response, name) for name in ORIGIN}
+    opaque = None if plain else {"model": model, "origin": origin, "parts": layout}
+    return Message("assistant", text, tuple(calls), opaque=opaque)
+
+
+def append(mapped: list[ModelMessage], message: Message) -> None:
+    """Adds a message of a `Transcript`. Results of one reply share a request, as Anthropic and Gemini demand."""
+    if message.role == "assistant":
+        mapped.append(_response(message))
+        return
+    part: UserPromptPart | ToolReturnPart = UserPromptPart(message.text)
+    if message.call_id:
+        reply = next(earlier for earlier in reversed(mapped) if isinstance(earlier, ModelResponse))
+        name = next(call.tool_name for call in reply.tool_calls if call.tool_call_id == message.call_id)
+        part = ToolReturnPart(name, message.text, message.call_id)
+    if mapped and isinstance(last := mapped[-1], ModelRequest):
+        mapped[-1] = replace(last, parts=[*last.parts, part])
+    else:
+        mapped.append(ModelRequest([part]))
+
+
+def _response(message: Message) -> ModelResponse:
+    layout: list[Json] = message.opaque["parts"] if message.opaque else []
+    written = max((entry["text"][1] for entry in layout if "text" in entry), default=0)
+    if message.opaque and written == len(message.text) and sum("call" in e for e in layout) == len(message.calls):
+        return ModelResponse([_part(entry, message) for entry in layout], **message.opaque["origin"])
+    parts: list[ModelResponsePart] = [TextPart(message.text)] if message.text else []
+    return ModelResponse(parts + [ToolCallPart(call.name, call.arguments, call.id) for call in message.calls])
+
+
+def _part(entry: Json, message: Message) -> ModelResponsePart:
+    marks = {name: entry[name] for name in MARKS if name in entry}
+    if "thinking" in entry:
+        return ThinkingPart(entry["thinking"], **marks)
+    if "text" in entry:
+        return TextPart(message.text[slice(*entry["text"])], **marks)
+    call = message.calls[entry["call"]]
+    return ToolCallPart(call.name, call.arguments, call.id, **marks)

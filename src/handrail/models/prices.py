@@ -1,0 +1,87 @@
+"""What a model costs and how much it holds: `config.toml` first, then the table that genai-prices ships."""
+
+import functools
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from handrail import config
+from handrail.models.choice import Choice
+from handrail.models.loading import LOADING
+
+if TYPE_CHECKING:
+    from decimal import Decimal
+
+    from genai_prices.types import ModelInfo, TieredPrices
+
+CACHE_WRITE_SURCHARGE = 1.25
+
+
+@dataclass(frozen=True)
+class Rates:
+    """USD for a million tokens."""
+
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+
+
+def most_cost(choice: Choice, input_tokens: int, output_tokens: int) -> float | None:
+    """What a call costs if every input token is billed at the dearest rate. None for a model with no known price."""
+    if (rates := _rates(choice, input_tokens)) is None:
+        return None
+    return (input_tokens * max(rates.input, rates.cache_read, rates.cache_write) + output_tokens * rates.output) / 1e6
+
+
+def cost(choice: Choice, input_tokens: int, output_tokens: int, read: int, written: int) -> float | None:
+    """`input_tokens` includes those `read` from the cache and `written` to it."""
+    if (rates := _rates(choice, input_tokens)) is None:
+        return None
+    fresh = max(0, input_tokens - read - written)
+    cached = read * rates.cache_read + written * rates.cache_write
+    return (fresh * rates.input + cached + output_tokens * rates.output) / 1e6
+
+
+def context_window(choice: Choice) -> int | None:
+    listing = _listing(choice.provider, choice.model)
+    return listing.context_window if listing else None
+
+
+def _rates(choice: Choice, input_tokens: int) -> Rates | None:
+    prices = config.load().prices
+    if own := prices.get(choice.name) or prices.get(choice.model):
+        read = own.input if own.cached_input is None else own.cached_input
+        return Rates(own.input, own.output, read, own.input * CACHE_WRITE_SURCHARGE)
+    if (listing := _listing(choice.provider, choice.model)) is None:
+        return None
+    listed = listing.get_prices(datetime.now(UTC))
+    if listed.input_mtok is None or listed.output_mtok is None:
+        return None
+    read_price, write_price = listed.cache_read_mtok, listed.cache_write_mtok
+    return Rates(
+        _tier(listed.input_mtok, input_tokens),
+        _tier(listed.output_mtok, input_tokens),
+        _tier(listed.input_mtok if read_price is None else read_price, input_tokens),
+        _tier(listed.input_mtok if write_price is None else write_price, input_tokens),
+    )
+
+
+def _tier(price: "Decimal | TieredPrices", input_tokens: int) -> float:
+    from genai_prices.types import TieredPrices
+
+    if not isinstance(price, TieredPrices):
+        return float(price)
+    return float(next((tier.price for tier in reversed(price.tiers) if input_tokens > tier.start), price.base))
+
+
+@functools.cache
+def _listing(provider: str, model: str) -> "ModelInfo | None":
+    with LOADING:
+        from genai_prices.data_snapshot import get_snapshot
+
+        snapshot = get_snapshot()
+    try:
+        return snapshot.find_provider_model(model, None, provider.removeprefix("gateway/"), None)[1]
+    except LookupError:
+        return None

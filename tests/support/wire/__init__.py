@@ -1,0 +1,1 @@
+"""Strict stand-ins for the providers' wire formats, one a module."""
