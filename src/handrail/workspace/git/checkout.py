@@ -1,0 +1,118 @@
+"""A worktree of the clone. Its files may have been written by anyone, so nothing in it is trusted."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from handrail.workspace.git import files
+from handrail.workspace.git.guard import file_name, guard
+from handrail.workspace.git.history import History
+from handrail.workspace.git.process import own
+from handrail.workspace.git.staging import stage_everything
+
+KEPT = (".venv", "node_modules", "target")
+
+
+class Checkout:
+    def __init__(self, clone: History, path: Path) -> None:
+        self.path = path.absolute()
+        self._clone = clone
+        self._place = self.path.parent.resolve() / self.path.name
+        # Git reads every entry of `worktrees/` in many commands, and fails on one that is just being made or removed.
+        self._git_dir = clone.path / "checkouts" / file_name(str(self._place))
+        self._git = own(self._git_dir).using("-C", str(self._place), f"--work-tree={self._place}")
+
+    def exists(self) -> bool:
+        return (self._git_dir / "ready").exists() and files.is_folder(self.path)
+
+    def create(self, commit: str) -> None:
+        """Does nothing to a checkout that is whole."""
+        with self._guarded():
+            if self.exists():
+                return
+            commit = self._clone.git("rev-parse", "--verify", "--end-of-options", f"{commit}^{{commit}}")
+            self._delete()
+            self.path.mkdir(parents=True)
+            self._git_dir.mkdir(parents=True)
+            (self._git_dir / "commondir").write_text("../..\n")
+            files.write(self._git_dir / "gitdir", f"{self._place / '.git'}\n")
+            self._set_head(commit)
+            self._write_files(commit)
+            (self._git_dir / "ready").touch()
+
+    def snapshot(self, parent: str, message: str) -> str:
+        """One commit on `parent` that holds the present files. HEAD and the index stay at `parent`."""
+        with self._guarded():
+            self._stand_at(parent)
+            # The copy keeps the time of the index, by which git knows the files that it must read again.
+            staged = shutil.copy2(self._git_dir / "index", self._git_dir / "staged")
+            git = self._git.using(GIT_INDEX_FILE=str(staged))
+            stage_everything(git, self.path, parent)
+            return self._clone.commit(git("write-tree"), [parent], message)
+
+    def reset(self, commit: str, *, keep: Sequence[str] = KEPT) -> None:
+        """Exactly that commit's files, and the untracked folders that are named in `keep` or hold egg-info."""
+        with self._guarded():
+            for path in self._git.records("ls-files", "-z", "--others", "--directory"):
+                _clear(self.path / path, keep)
+            self._write_files(commit)
+            self._set_head(commit)
+
+    def rebase(self, snapshot: str, onto: str) -> list[str]:
+        """The files become the merge, with its conflict markers, and HEAD `onto`. Returns the paths that conflict."""
+        tree, conflicts = self._clone.merged_tree(onto, snapshot)
+        with self._guarded():
+            # Git removes only files that the index lists, and the snapshot's new files may have to go.
+            self._git("read-tree", "--reset", "--", snapshot)
+            self._write_files(tree)
+            self._stand_at(onto)
+        return conflicts
+
+    def remove(self) -> None:
+        with self._guarded():
+            self._delete()
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        with guard(self._clone.path, f"the checkout {self._place}"):
+            for stale in self._git_dir.glob("*.lock"):
+                stale.unlink()
+            yield
+
+    def _delete(self) -> None:
+        (self._git_dir / "ready").unlink(missing_ok=True)
+        files.delete(self.path)
+        files.delete(self._git_dir)
+
+    def _stand_at(self, commit: str) -> None:
+        self._git("read-tree", "--reset", "--", commit)
+        self._set_head(commit)
+
+    def _set_head(self, commit: str) -> None:
+        if not all(character in "0123456789abcdef" for character in commit) or len(commit) not in (40, 64):
+            commit = self._clone.git("rev-parse", "--verify", "--end-of-options", f"{commit}^{{commit}}")
+        files.write(self._git_dir / "HEAD", f"{commit}\n")
+
+    def _write_files(self, tree: str) -> None:
+        self._git("read-tree", "--reset", "-u", "--", tree)
+        # This file is for git inside the sandbox, where a command may have replaced it.
+        link = self.path / ".git"
+        files.delete(link)
+        with link.open("xb") as file:
+            file.write(os.fsencode(f"gitdir: {self._git_dir}\n"))
+
+
+def _clear(path: Path, keep: Sequence[str]) -> None:
+    if not files.is_folder(path):
+        path.unlink(missing_ok=True)
+    elif path.name in keep or path.suffix == ".egg-info":
+        return
+    elif os.access(path, os.R_OK | os.W_OK | os.X_OK):
+        for child in path.iterdir():
+            _clear(child, keep)
+        if not any(path.iterdir()):
+            path.rmdir()
+    else:
+        files.delete(path)

@@ -1,0 +1,85 @@
+"""Changes to files and folders that a kill leaves either done or not done."""
+
+import errno
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from handrail.rules.errors import Failure
+
+
+@contextmanager
+def disk_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Failure("infra", f"{error}. Check the path, its permissions and the free disk space.") from error
+
+
+def unique() -> str:
+    return os.urandom(8).hex()
+
+
+def is_folder(path: Path) -> bool:
+    return not path.is_symlink() and path.is_dir()
+
+
+def write(path: Path, text: str) -> None:
+    draft = path.with_name(f"tmp_{unique()}")
+    draft.write_bytes(os.fsencode(text))
+    draft.replace(path)
+
+
+def delete(path: Path) -> None:
+    """Removes whatever is there, and follows no link."""
+    if not is_folder(path):
+        path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:
+        # Go's module cache, and tests of permissions, leave folders that their owner cannot write.
+        _open_up(path)
+        shutil.rmtree(path)
+
+
+def _open_up(folder: Path) -> None:
+    folder.chmod(stat.S_IRWXU)
+    for child in filter(is_folder, folder.iterdir()):
+        _open_up(child)
+
+
+def draft_prefix(path: Path) -> str:
+    return f".handrail-draft-{path.name}-"
+
+
+@contextmanager
+def drafted(path: Path) -> Iterator[Path]:
+    """Yields a folder that becomes `path` in one step. Of several makers the first wins, and the rest agree."""
+    draft = path.with_name(draft_prefix(path) + unique())
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        try:
+            draft.rename(path)
+        except OSError as error:
+            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
+                raise
+    except (OSError, Failure):
+        # The winner sweeps away every other draft, also one that is still being written.
+        if not (path / "HEAD").exists():
+            raise
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    sweep_drafts(path)
+
+
+def sweep_drafts(path: Path) -> None:
+    for sibling in path.parent.iterdir():
+        if sibling.name.startswith(draft_prefix(path)):
+            # Renaming first keeps a maker that still runs from finishing half a draft.
+            with suppress(FileNotFoundError):
+                shutil.rmtree(sibling.rename(path.with_name(draft_prefix(path) + unique())), ignore_errors=True)
