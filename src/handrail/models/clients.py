@@ -1,6 +1,7 @@
 """pydantic-ai's model objects, each built once."""
 
 import functools
+import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -14,13 +15,16 @@ if TYPE_CHECKING:
     from pydantic_ai.models import Model
     from pydantic_ai.providers import Provider
 
+# pydantic-ai knows Claude's limits.
+OUTPUT_LIMITS = {r"gpt-3\.5|gpt-4(-|$)|gpt-4o-2024-05-13": 4096, r"gemini-(1\.5|2\.0)|deepseek-chat": 8192}
+
 
 @dataclass
 class Client:
     model: "Model"
     pause: Pause
-    output_limit: int | None = None
-    """Learnt from the provider's refusal of a higher one."""
+    output_limit: int | None
+    """Known from the model's name, or learnt from the provider's refusal of a higher one."""
 
 
 def connect(name: str, access: Access) -> Client:
@@ -35,16 +39,14 @@ def _connect(name: str, access: Access) -> Client:
 
     provider = name.partition(":")[0]
     try:
-        if provider in PROVIDERS:
-            model = infer_model(name, lambda _: _provider(provider, access))
-        else:
-            model = infer_model(name)
+        model = infer_model(name, lambda _: _provider(provider, access)) if provider in PROVIDERS else infer_model(name)
     except (UserError, ImportError, ValueError) as error:
         raise SetupFailure(
             f"Cannot use {name} ({quote(str(error), access)}). Mend that, or set HANDRAIL_MODEL or --model "
             f"to a model of {', '.join(PROVIDERS)}."
         ) from error
-    return Client(model, _pause(access.url or provider))
+    limit = next((limit for start, limit in OUTPUT_LIMITS.items() if re.match(start, model.model_name)), None)
+    return Client(model, _pause(access.url or provider), limit)
 
 
 @functools.cache
@@ -53,10 +55,10 @@ def _pause(_provider: str) -> Pause:
 
 
 def _provider(name: str, access: Access) -> "Provider[Any]":
-    from handrail.models.http import client
+    from handrail.models.http import HttpClient
 
     # The SDKs insist on a key even for a server that takes none.
-    key, url, http = access.key or "none", access.url, client(access.url)
+    key, url, http = access.key or "none", access.url, HttpClient(access.url)
     if name == "anthropic":
         from anthropic import AsyncAnthropic
         from pydantic_ai.providers.anthropic import AnthropicProvider

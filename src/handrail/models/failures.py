@@ -18,6 +18,7 @@ BAD_MODEL = re.compile(
     r"|not support tool",
     re.IGNORECASE,
 )
+GEMINI_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
 OUTPUT_LIMIT = re.compile(r"supports at most (\d+) completion tokens|max_tokens: \d+ > (\d+)|max_tokens is \[1, (\d+)]")
 
 
@@ -29,9 +30,12 @@ class ContextFull(Failure):
 class Passing(Failure):
     """A fault that another attempt may not meet. A `busy` provider pauses every caller, not only this one."""
 
-    def __init__(self, message: str, *, busy: bool = False, retry_after: float | None = None) -> None:
+    def __init__(
+        self, message: str, *, attempts: int = 8, busy: bool = False, retry_after: float | None = None
+    ) -> None:
         super().__init__("infra", message)
-        self.busy, self.retry_after = busy or retry_after is not None, retry_after
+        self.attempts = attempts
+        self.busy, self.retry_after = busy, retry_after
 
 
 class OutputLimit(Failure):
@@ -70,14 +74,15 @@ def explain(error: Exception, choice: Choice, access: Access) -> Failure:
     if refused or isinstance(error, kinds.ModelRequestRejectedError | kinds.UserError):
         return Failure("infra", f"{name} refused the request ({words}). Run `handrail doctor`, or change {setting}.")
     if isinstance(error, kinds.ModelTimeoutError | kinds.ModelRequestTimeout | TimeoutError) and not status:
-        return Passing(f"{name} stalled, and HANDRAIL_MODEL_TIMEOUT ran out")
+        return Passing(f"{name} stalled, and HANDRAIL_MODEL_TIMEOUT ran out", attempts=3)
     if isinstance(error, kinds.ModelConnectionError):
         return Passing(f"The connection to {name} failed ({words}; see {access.url_variable})")
-    return Passing(
-        f"{name} failed ({words})",
-        busy=limited or isinstance(error, kinds.ModelUnavailableError),
-        retry_after=error.retry_after if isinstance(error, kinds.ModelAPIError) else None,
-    )
+    wait = error.retry_after if isinstance(error, kinds.ModelAPIError) else None
+    if wait is None and (found := GEMINI_DELAY.search(whole)):
+        wait = float(found[1])
+    if wait is not None:
+        return Passing(f"{name} is busy ({words})", attempts=20, busy=True, retry_after=wait)
+    return Passing(f"{name} failed ({words})", busy=limited or isinstance(error, kinds.ModelUnavailableError))
 
 
 def declined(choice: Choice) -> Failure:

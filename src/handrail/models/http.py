@@ -1,7 +1,26 @@
 """The HTTP client that the providers' SDKs send through."""
 
+import ssl
+from typing import Any
+
 import httpx2
 
+from handrail.models.splice import CURRENT
 
-def client(url: str) -> httpx2.AsyncClient:
-    return httpx2.AsyncClient(timeout=600, limits=httpx2.Limits(max_connections=None, keepalive_expiry=30))
+CONNECT_SECONDS = 15
+
+
+class HttpClient(httpx2.AsyncClient):
+    def __init__(self, url: str) -> None:
+        # Reading the trusted certificates slows the start, and a plain-HTTP server needs none. This trusts nobody.
+        verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if url.startswith("http://") else True
+        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=None, keepalive_expiry=30)
+        super().__init__(verify=verify, limits=limits, timeout=None)
+
+    def build_request(self, method: str, url: httpx2.URL | str, **options: Any) -> httpx2.Request:
+        if splice := CURRENT.get():
+            body = options.pop("content", None) or httpx2.Request(method, url, json=options.pop("json")).content
+            options["content"] = splice.apply(body)
+        request = super().build_request(method, url, **options)
+        request.extensions["timeout"]["connect"] = CONNECT_SECONDS
+        return request

@@ -1,8 +1,8 @@
 """Our messages as pydantic-ai's, and its replies as ours."""
 
 import uuid
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Collection, Iterable
+from itertools import groupby
 
 from pydantic_ai.messages import (
     ModelMessage,
@@ -39,29 +39,45 @@ def to_message(response: ModelResponse, model: str, used_ids: Collection[str]) -
             layout.append({"call": len(calls), **marks})
             call_id = clean(part.tool_call_id)
             if not call_id or call_id in used_ids or any(call.id == call_id for call in calls):
-                call_id = f"call_{uuid.uuid4().hex[:24]}"
+                call_id = _fresh_id()
             arguments = part.args if isinstance(part.args, str) else to_json(part.args or {}).decode()
             calls.append(Call(call_id, clean(part.tool_name), clean(arguments) or "{}"))
+    if is_malformed_call(response):
+        # Gemini withholds a call that it cannot parse. With no call in its place, the reply would pass for a finish.
+        calls.append(Call(_fresh_id(), "malformed_function_call", "{}"))
     plain = all(entry.keys() <= {"text", "call", "provider_name"} for entry in layout)
     origin = {name: getattr(response, name) for name in ORIGIN}
+    # Anthropic reports here that it dropped stale thinking, which later requests have to ask for again.
+    if dropped := (response.provider_details or {}).get("input_transformations"):
+        origin["provider_details"] = {"input_transformations": to_jsonable_python(dropped)}
     opaque = None if plain else {"model": model, "origin": origin, "parts": layout}
     return Message("assistant", text, tuple(calls), opaque=opaque)
 
 
-def append(mapped: list[ModelMessage], message: Message) -> None:
-    """Adds a message of a `Transcript`. Results of one reply share a request, as Anthropic and Gemini demand."""
-    if message.role == "assistant":
-        mapped.append(_response(message))
-        return
-    part: UserPromptPart | ToolReturnPart = UserPromptPart(message.text)
-    if message.call_id:
-        reply = next(earlier for earlier in reversed(mapped) if isinstance(earlier, ModelResponse))
-        name = next(call.tool_name for call in reply.tool_calls if call.tool_call_id == message.call_id)
-        part = ToolReturnPart(name, message.text, message.call_id)
-    if mapped and isinstance(last := mapped[-1], ModelRequest):
-        mapped[-1] = replace(last, parts=[*last.parts, part])
-    else:
-        mapped.append(ModelRequest([part]))
+def is_malformed_call(response: ModelResponse) -> bool:
+    return (response.provider_details or {}).get("finish_reason") == "MALFORMED_FUNCTION_CALL"
+
+
+def to_history(messages: Iterable[Message]) -> list[ModelMessage]:
+    """Maps a `Transcript`. The results of one reply share a request, as Anthropic and Gemini demand."""
+    history: list[ModelMessage] = []
+    names: dict[str, str] = {}
+    for replies, run in groupby(messages, lambda message: message.role == "assistant"):
+        if replies:
+            [reply] = run
+            history.append(_response(reply))
+            names = {call.id: call.name for call in reply.calls}
+        else:
+            parts = [
+                ToolReturnPart(names[m.call_id], m.text, m.call_id) if m.call_id else UserPromptPart(m.text)
+                for m in run
+            ]
+            history.append(ModelRequest(parts))
+    return history
+
+
+def _fresh_id() -> str:
+    return f"call_{uuid.uuid4().hex[:24]}"
 
 
 def _response(message: Message) -> ModelResponse:

@@ -12,9 +12,8 @@ from handrail.rules.stop import Stop
 
 T = TypeVar("T")
 
-ATTEMPTS = 8
 FIRST_DELAY = 0.25
-LONGEST_PAUSE = 600
+LONGEST_WAIT = 900
 
 
 class Pause:
@@ -34,7 +33,7 @@ class Pause:
 
 
 def persist(attempt: Callable[[], T], pause: Pause, stop: Stop, on_retry: Callable[[str], None] | None) -> T:
-    failed = 0
+    failed, waited = 0, 0.0
     while True:
         pause.wait(stop)
         try:
@@ -42,13 +41,14 @@ def persist(attempt: Callable[[], T], pause: Pause, stop: Stop, on_retry: Callab
         except Passing as fault:
             failed += 1
             # A rate limit is counted by the minute, so a busy provider is given longer than a broken one.
-            backoff = min(60, FIRST_DELAY * (4 if fault.busy else 1) * 2 ** (failed - 1)) * random.uniform(0.75, 1)
+            backoff = min(60, FIRST_DELAY * (2 if fault.busy else 1) * 2 ** (failed - 1)) * random.uniform(0.75, 1)
             delay = backoff if fault.retry_after is None else max(fault.retry_after, FIRST_DELAY)
-            if delay > LONGEST_PAUSE:
-                raise Failure("infra", f"{fault} and asks for {delay / 60:.0f} minutes' rest. Resume then.") from None
+            waited += delay
+            if waited > LONGEST_WAIT:
+                raise Failure("infra", f"{fault}. It asks for a wait of {delay:.0f} s. Resume then.") from None
             if fault.busy:
                 pause.extend(delay)
-            if failed == ATTEMPTS:
+            if failed >= fault.attempts:
                 raise Failure("infra", f"{fault}, {failed} times in a row. Resume when it is back.") from None
             if on_retry:
                 on_retry(f"{fault}. Trying again in {delay:.1f} s.")
