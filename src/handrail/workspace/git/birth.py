@@ -13,7 +13,7 @@ FIRST_MESSAGE = "Start the repository"
 
 
 def create_repository(path: Path, branch: str) -> None:
-    """Leaves a repository at `path` whose `branch` has a commit."""
+    """Makes a repository whose `branch` has one empty commit. Does nothing to one that was made so."""
     path, ref = path.absolute(), branch_ref(branch)
     git_dir = path / ".git"
     with disk_errors():
@@ -21,7 +21,7 @@ def create_repository(path: Path, branch: str) -> None:
             raise Failure("infra", f"A file is in the way at {path}. Move it, or choose another folder.")
         path.mkdir(parents=True, exist_ok=True)
         names = sorted(child.name for child in path.iterdir() if not child.name.startswith(draft_prefix(git_dir)))
-        if ".git" in names and at(path)("show-ref", "--", ref, ok=(0, 1, 128)):
+        if ".git" in names and _was_born_here(path, ref):
             sweep_drafts(git_dir)
             return
         if names:
@@ -32,10 +32,16 @@ def create_repository(path: Path, branch: str) -> None:
         with drafted(git_dir) as draft:
             git = own(draft).using(f"--work-tree={draft.parent}")
             git("init", "--quiet", "--template=", f"--initial-branch={branch}")
+            # Git notes the working tree because the draft is not yet called `.git`.
             git("config", "--unset", "core.worktree", ok=(0, 5))
             identity = author.choose(settings(Git((f"--git-dir={draft}",)), author.SETTINGS))
             git = git.using(**author.variables(*identity))
             git("update-ref", ref, empty_commit(git))
+
+
+def _was_born_here(path: Path, ref: str) -> bool:
+    roots = at(path)("rev-list", "--max-parents=0", "--no-commit-header", "--format=%s", ref, "--", ok=(0, 128))
+    return FIRST_MESSAGE in roots.splitlines()
 
 
 def empty_commit(git: Git) -> str:

@@ -1,12 +1,13 @@
 """A worktree of the clone. Its files may have been written by anyone, so nothing in it is trusted."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from handrail.workspace.git import files
+from handrail.workspace.git import files, submodules
 from handrail.workspace.git.guard import file_name, guard
 from handrail.workspace.git.history import History
 from handrail.workspace.git.process import own
@@ -20,24 +21,25 @@ class Checkout:
         self.path = path.absolute()
         self._clone = clone
         self._place = self.path.parent.resolve() / self.path.name
+        # Relative, so that unfinished work is still known after the home folder has moved.
+        self._name = os.path.relpath(self._place, clone.path.resolve())
         # Git reads every entry of `worktrees/` in many commands, and fails on one that is just being made or removed.
-        self._git_dir = clone.path / "checkouts" / file_name(str(self._place))
+        self._git_dir = clone.path / "checkouts" / file_name(self._name)
         self._git = own(self._git_dir).using("-C", str(self._place), f"--work-tree={self._place}")
 
     def exists(self) -> bool:
-        return (self._git_dir / "ready").exists() and files.is_folder(self.path)
+        return (self._git_dir / "ready").exists() and files.is_folder(self.path) and any(self.path.iterdir())
 
     def create(self, commit: str) -> None:
         """Does nothing to a checkout that is whole."""
         with self._guarded():
             if self.exists():
+                self._link()
                 return
-            commit = self._clone.git("rev-parse", "--verify", "--end-of-options", f"{commit}^{{commit}}")
             self._delete()
             self.path.mkdir(parents=True)
             self._git_dir.mkdir(parents=True)
             (self._git_dir / "commondir").write_text("../..\n")
-            files.write(self._git_dir / "gitdir", f"{self._place / '.git'}\n")
             self._set_head(commit)
             self._write_files(commit)
             (self._git_dir / "ready").touch()
@@ -57,7 +59,7 @@ class Checkout:
         with self._guarded():
             for path in self._git.records("ls-files", "-z", "--others", "--directory"):
                 _clear(self.path / path, keep)
-            self._write_files(commit)
+            self._write_files(commit, keep)
             self._set_head(commit)
 
     def rebase(self, snapshot: str, onto: str) -> list[str]:
@@ -76,7 +78,7 @@ class Checkout:
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
-        with guard(self._clone.path, f"the checkout {self._place}"):
+        with guard(self._clone.path, f"the checkout {self._name}"):
             for stale in self._git_dir.glob("*.lock"):
                 stale.unlink()
             yield
@@ -91,17 +93,25 @@ class Checkout:
         self._set_head(commit)
 
     def _set_head(self, commit: str) -> None:
-        if not all(character in "0123456789abcdef" for character in commit) or len(commit) not in (40, 64):
+        if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", commit):
             commit = self._clone.git("rev-parse", "--verify", "--end-of-options", f"{commit}^{{commit}}")
         files.write(self._git_dir / "HEAD", f"{commit}\n")
 
-    def _write_files(self, tree: str) -> None:
+    def _write_files(self, tree: str, keep: Sequence[str] = KEPT) -> None:
+        for path in submodules.lay_out(self._clone, self._git, self._git_dir / "submodules", tree):
+            _clear(self.path / path, keep)
         self._git("read-tree", "--reset", "-u", "--", tree)
-        # This file is for git inside the sandbox, where a command may have replaced it.
-        link = self.path / ".git"
-        files.delete(link)
-        with link.open("xb") as file:
-            file.write(os.fsencode(f"gitdir: {self._git_dir}\n"))
+        self._link()
+
+    def _link(self) -> None:
+        """The `.git` file serves only git inside the sandbox, where a command may have replaced it."""
+        link, text = self.path / ".git", os.fsencode(f"gitdir: {self._git_dir}\n")
+        # A sound one is left alone: replacing it would undo a running sandbox's read-only mount of it.
+        if link.is_symlink() or not link.is_file() or link.stat().st_size != len(text) or link.read_bytes() != text:
+            files.write(self._git_dir / "gitdir", f"{self._place / '.git'}\n")
+            files.delete(link)
+            with link.open("xb") as file:
+                file.write(text)
 
 
 def _clear(path: Path, keep: Sequence[str]) -> None:

@@ -119,13 +119,13 @@ class History:
         for path, content in contents.items():
             mode = "100755" if before.get(path, "").startswith("100755") else "100644"
             entries[path] = f"{mode} {self.git('hash-object', '-w', '--stdin', stdin=content)}"
-        return self.commit(self._tree_with(parent, entries), [parent], message)
+        return self.commit(self.tree_with(parent, entries), [parent], message)
 
     def overlay(self, base: str, other: str, paths: Iterable[str]) -> str:
         """`base` plus those files or folders as they are in `other`. A path that `other` lacks adds nothing."""
         wanted = [_required_path(path) for path in paths]
         entries = self.entries(other, wanted) if wanted else {}
-        return self.commit(self._tree_with(base, entries), [base], f"Add files from {other}")
+        return self.commit(self.tree_with(base, entries), [base], f"Add files from {other}")
 
     def combine(self, onto: str, commit: str, message: str, *, squash: bool) -> str | Conflict:
         if not squash and self.is_ancestor(onto, commit):
@@ -146,7 +146,7 @@ class History:
             raise failure(done)
         return tree, conflicts
 
-    def _tree_with(self, base: str, entries: Mapping[str, str]) -> str:
+    def tree_with(self, base: str, entries: Mapping[str, str]) -> str:
         with self._scratch_index() as git:
             git("read-tree", "--", base)
             git("update-index", "-z", "--index-info", stdin=joined(f"{e}\t{path}" for path, e in entries.items()))

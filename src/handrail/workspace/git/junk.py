@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 PATTERNS = (
     *("__pycache__/", "*.py[co]", ".venv", "*.egg-info/", ".eggs/", ".tox/", ".nox/", "__pypackages__/"),
     *(".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/", ".ipynb_checkpoints/"),
-    *(".coverage", ".coverage.*.*", "htmlcov/"),
+    *(".coverage", ".coverage.*.*", "htmlcov/", "**/dist/*.whl", "**/dist/*.tar.gz"),
     *("node_modules", ".npm/", ".pnpm-store/", ".nyc_output/", ".eslintcache", "*.tsbuildinfo", "npm-debug.log*"),
     *(".next/", ".nuxt/", ".svelte-kit/", ".turbo/", ".parcel-cache/", ".vite/"),
     *(".gradle/", ".terraform/", ".DS_Store"),
@@ -17,8 +17,10 @@ PATTERNS = (
 _MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG", ".rustc_info.json", "CMakeCache.txt")
 # A folder with a common name was made by a tool only if it holds what that tool writes.
 _SIGNS = {
-    "build": ("bdist.*", "lib.*-*", "temp.*-*"),
-    "dist": ("*.whl", "*.tar.gz"),
+    "build/lib": ("../bdist.*",),
+    "build/lib.*-*": ("*",),
+    "build/temp.*-*": ("*",),
+    "build/bdist.*": ("*",),
     "target": ("*/.fingerprint", "maven-status"),
     "coverage": ("lcov.info", "coverage-final.json"),
 }
@@ -29,7 +31,7 @@ def without_junk(top: Path, untracked: Sequence[str], tracked_folders: set[str])
     def is_junk(folder: PurePosixPath) -> bool:
         if not folder.name or str(folder) in tracked_folders:
             return False
-        signs = (*_MARKERS, *_SIGNS.get(folder.name, ()))
+        signs = [*_MARKERS, *(sign for name in _SIGNS if folder.match(name) for sign in _SIGNS[name])]
         return is_junk(folder.parent) or any(any((top / folder).glob(sign)) for sign in signs)
 
     return [path for path in untracked if not is_junk(PurePosixPath(path).parent)]

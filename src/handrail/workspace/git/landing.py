@@ -33,17 +33,17 @@ class Landing:
 
     def rehearse(self) -> None:
         with self._index_copy() as git:
-            self._check(git)
+            self._prepare(git)
 
     def perform(self) -> None:
         with self._index_copy() as git:
-            self._check(git)
-            self.begun.touch()
-            git("read-tree", "-m", "-u", self.old, self.new)
-            (self.git_dir / _WORK_INDEX).replace(self.git_dir / "index")
+            if self._prepare(git):
+                self.begun.touch()
+                git("read-tree", "-m", "-u", self.old, self.new)
+                (self.git_dir / _WORK_INDEX).replace(self.git_dir / "index")
 
     def forget(self) -> None:
-        self.begun.unlink()
+        self.begun.unlink(missing_ok=True)
 
     @contextmanager
     def _index_copy(self) -> Iterator[Git]:
@@ -62,13 +62,16 @@ class Landing:
             work.unlink(missing_ok=True)
             lock.unlink()
 
-    def _check(self, git: Git) -> None:
+    def _prepare(self, git: Git) -> bool:
+        """Fails if the user could lose work. Says whether there is anything left to write."""
         for name, work in _UNDER_WAY.items():
             if (self.git_dir / name).exists():
                 raise Failure("infra", f"A {work} is under way in {self.top}. Finish or abort it, and merge again.")
         git("update-index", "-q", "--ignore-submodules", "--unmerged", "--refresh", ok=(0, 1))
         changes = {change.path: change.status for change in self.clone.changes(self.old, self.new)}
         due = changes.keys() & self._differing(git, self.new)
+        if not due:
+            return False
         leaving = {path for path, status in changes.items() if status == "deleted"}
         at_risk = due & self._differing(git, self.old)
         for path in due:
@@ -85,6 +88,7 @@ class Landing:
             if self._content(path) is not None:
                 (self.top / path).unlink()
         git("read-tree", "--dry-run", "-m", "-u", self.old, self.new)
+        return True
 
     def _differing(self, git: Git, commit: str) -> set[str]:
         """Tracked paths whose file or index entry is not as in the commit."""

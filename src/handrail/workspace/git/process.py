@@ -44,6 +44,7 @@ _ENVIRONMENT = {
     "LC_ALL": "C",
     "GIT_TERMINAL_PROMPT": "0",
     "GCM_INTERACTIVE": "never",
+    "SSH_ASKPASS_REQUIRE": "never",
     "GIT_EDITOR": "false",
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_LITERAL_PATHSPECS": "1",
@@ -59,6 +60,15 @@ _NO_USER_CONFIG = {
 _INHERITED = re.compile(
     r"(?!GIT_)|GIT_(SSH|SSL_|PROXY_|HTTP_|ASKPASS|EXEC_PATH|ALLOW_PROTOCOL|CONFIG_(?!PARAMETERS))",
 )
+_ADVICE = {
+    "could not read (Username|Password)|Authentication failed|error: 40[13]|Permission denied .publickey": (
+        "Set the forge's token, or give git credentials that need no prompt."
+    ),
+    "Host key verification failed": "Connect to that host once with ssh, and accept its key.",
+    "Could not resolve host|Failed to connect|not found$": "Check the URL and the network.",
+    "No space left on device": "Free some disk space, then resume.",
+    "cannot change to|not a git repository": "Check that the repository is still there.",
+}
 
 
 @dataclass(frozen=True)
@@ -126,7 +136,9 @@ def _end(child: subprocess.Popen[bytes]) -> None:
 def failure(done: subprocess.CompletedProcess[bytes]) -> Failure:
     lines = done.stderr.decode(errors="replace").splitlines()
     said = " ".join(line.strip() for line in lines if line.strip() and not line.startswith("hint:"))
-    return Failure("infra", f"git {done.args[0]} failed: {without_credentials(said)[:2000] or done.returncode}")
+    cause = without_credentials(said)[:2000].rstrip(".") or f"exit status {done.returncode}"
+    advice = next((f" {text}" for sign, text in _ADVICE.items() if re.search(sign, said)), "")
+    return Failure("infra", f"git {done.args[0]} failed: {cause}.{advice}")
 
 
 def own(git_dir: Path) -> Git:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import unquote, urlsplit
 
 from handrail.rules.errors import Failure, Refusal
@@ -154,8 +155,6 @@ class Source:
 
     def _unborn_default(self) -> str:
         """Only `git clone` asks a remote for a default branch that has no commit."""
-        from tempfile import TemporaryDirectory
-
         with TemporaryDirectory(prefix="handrail-") as empty:
             Git(env=self.env)("clone", "--quiet", "--bare", "--depth=1", "--template=", "--", self.location, empty)
             branch = Source(empty).default_branch()

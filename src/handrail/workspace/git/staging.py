@@ -5,7 +5,7 @@
 
 from pathlib import Path
 
-from handrail.workspace.git.files import is_folder, unique
+from handrail.workspace.git.files import unique
 from handrail.workspace.git.junk import without_junk
 from handrail.workspace.git.process import Git, joined
 
@@ -13,7 +13,7 @@ from handrail.workspace.git.process import Git, joined
 def stage_everything(git: Git, top: Path, parent: str) -> None:
     records = git.records("diff-files", "-z", "--name-status", "--ignore-submodules=all")
     touched = dict(zip(records[1::2], records[::2], strict=True))
-    gone = {path for path, letter in touched.items() if letter == "D" or is_folder(top / path)}
+    gone = {path for path, letter in touched.items() if letter == "D" or not _is_storable(top / path)}
     changed = [path for path in touched if path not in gone]
     _drop(git, sorted(gone))
     if new := _untracked(git, parent):
@@ -22,6 +22,10 @@ def stage_everything(git: Git, top: Path, parent: str) -> None:
         git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=joined([*changed, *new]))
     if changed:
         _keep_line_ends(git, top, parent, changed)
+
+
+def _is_storable(path: Path) -> bool:
+    return path.is_symlink() or path.is_file()
 
 
 def _drop(git: Git, paths: list[str]) -> None:
