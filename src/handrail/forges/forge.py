@@ -112,7 +112,9 @@ class Forge(ABC):
                 if self._merged(number, commit):
                     return
                 raise
-            if self._merged(number, commit):
+            # A success vouches for the commit, even where the forge's record of the head lags behind a push.
+            merged = self.pull(number).state == "merged" if reply.is_success else self._merged(number, commit)
+            if merged:
                 return
             undecided, hint = self._diagnose(number, commit, reply)
             if not undecided or (pause := next(pauses, None)) is None:

@@ -89,7 +89,8 @@ class GitLab(Forge):
         status = data.get("detailed_merge_status") or data["merge_status"]
         # It may have become mergeable since the refusal.
         ready = status == "mergeable" and refusal.status_code == 405
-        undecided = status in _UNDECIDED or ready or data["state"] == "locked" or refusal.is_success
+        checking = status in _UNDECIDED or data.get("merge_status") in _UNDECIDED
+        undecided = checking or ready or data["state"] == "locked" or refusal.is_success
         return undecided, f" ({data.get('merge_error') or status})"
 
     def _comments(self, number: int) -> Iterator[Comment]:
@@ -101,7 +102,10 @@ class GitLab(Forge):
         return reply.is_success and self._api.read(reply)["access_level"] >= _DEVELOPER
 
     def _failed_checks(self, commit: str) -> Iterator[FailedCheck]:
-        for job in self._api.items(f"/repository/commits/{commit}/statuses", per_page=100):
+        jobs = sorted(
+            self._api.items(f"/repository/commits/{commit}/statuses", per_page=100), key=lambda job: job["id"]
+        )
+        for job in {job["name"]: job for job in jobs}.values():
             if job["status"] == "failed" and not job.get("allow_failure"):
                 yield FailedCheck(f"status:{job['id']}", job["name"], (job.get("description"), job.get("target_url")))
 
