@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from handrail.rules.errors import SetupFailure
@@ -26,7 +27,6 @@ SECRET = re.compile(
 FIXED = {
     "TERM": "dumb",
     "NO_COLOR": "1",
-    "CI": "1",
     "PAGER": "cat",
     "GIT_PAGER": "cat",
     "EDITOR": "false",
@@ -50,9 +50,6 @@ FIXED = {
     "npm_config_prefer_offline": "true",
     "COREPACK_ENABLE_DOWNLOAD_PROMPT": "0",
     "COREPACK_ENABLE_AUTO_PIN": "0",
-    # These two refuse to change a lock file when CI is set, and a task may add a dependency.
-    "npm_config_frozen_lockfile": "false",
-    "YARN_ENABLE_IMMUTABLE_INSTALLS": "false",
     "GOFLAGS": "-modcacherw",
 }
 CACHES = {
@@ -101,15 +98,17 @@ def without_secrets(variables: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in variables.items() if not any(secret in value for secret in secrets)}
 
 
-def furnish(home: Path, cache: Path, tools: Toolchains) -> None:
+def furnish(home: Path, cache: Path, tools: Toolchains, settings: Mapping[str, str]) -> None:
     """What the private home folder needs where no variable does the job."""
+    cache.mkdir(parents=True, exist_ok=True)
+    sites = {f"{site.relative_to(site.parents[3])}/user.pth": f"{site}\n" for site in tools.user_sites}
+    for name, content in {**settings, **sites}.items():
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text(content, encoding="utf-8")
     # cargo has one folder for both downloads and settings, and only the downloads and their locks are shared.
-    (home / ".cargo").mkdir()
+    (home / ".cargo").mkdir(exist_ok=True)
     for name in ("registry", "git"):
-        (cache / "cargo" / name).mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            (cache / f"cargo-{name}").mkdir()
     for name in ("registry", "git", ".package-cache", ".package-cache-mutate"):
-        (home / ".cargo" / name).symlink_to(cache / "cargo" / name)
-    for site in tools.user_sites:
-        private = home / site.relative_to(site.parents[3])
-        private.mkdir(parents=True)
-        (private / "user.pth").write_text(f"{site}\n")
+        (home / ".cargo" / name).symlink_to(cache / f"cargo-{name.lstrip('.')}")

@@ -1,15 +1,17 @@
 """Putting together what one worktree's sandbox sees and reaches, and starting it."""
 
 import os
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from handrail.config import SandboxConfig
-from handrail.rules.errors import Failure
-from handrail.workspace.sandbox import environment, layout, probe, toolchains
-from handrail.workspace.sandbox.confine import Unavailable
+from handrail.rules.errors import SetupFailure
+from handrail.workspace.sandbox import doors, environment, layout, probe, settings, toolchains
 from handrail.workspace.sandbox.link import Link
+from handrail.workspace.sandbox.registries import LOOPBACK, Pass
+
+PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY")
 
 
 class Launcher:
@@ -17,25 +19,54 @@ class Launcher:
         self, root: Path, home: Path, temp: Path, cache: Path, readable: Sequence[Path], extra: SandboxConfig
     ) -> None:
         self._kind, self._root = probe.kind(), root
-        tools = toolchains.find()
-        home.mkdir()
-        environment.furnish(home, cache, tools)
-        self._variables = environment.without_secrets(
-            environment.build(root, cache, home, temp, tools) | environment.configured(extra.variables)
-        )
-        certificates = [Path(os.environ[name]) for name in environment.CERTIFICATES if os.environ.get(name)]
+        tools, registries = toolchains.find(), settings.read()
+        for entry in extra.hosts:
+            registries.allow(entry)
+        registries.certificates += [Path(os.environ[name]) for name in environment.CERTIFICATES if os.environ.get(name)]
+        configured, granted = environment.configured(extra.variables), list(map(_granted, extra.paths))
+        self._registries = registries
+        variables = environment.build(root, cache, home, temp, tools) | registries.variables
+        if any(each.scheme == "https" for each in registries.credentials):
+            variables |= _trust_the_proxy(home / ".certificates.pem", registries.certificates)
+        self._variables = environment.without_secrets(variables | configured)
+        environment.furnish(home, cache, tools, registries.files)
         self._layout = layout.plan(
-            tools=[*tools.readable, *certificates],
-            secrets=tools.secrets,
-            readable=[*readable, root / ".git"],
+            tools=[*tools.readable, *registries.folders, *registries.certificates, *granted],
+            secrets=[*tools.secrets, *registries.secret_files],
+            # A command can turn `.git` into a symlink where the sandbox cannot protect it, and that must open nothing.
+            readable=[*readable, *([] if (root / ".git").is_symlink() else [root / ".git"])],
             writable=[root, cache, home, temp],
         )
 
-    def start(self, *, network: bool) -> Link:
-        try:
-            return Link(self._kind, self._layout, self._root, lambda _: self._variables, network=network)
-        except (Unavailable, OSError) as error:
-            raise Failure("infra", f"The sandbox did not start: {error}. Run `handrail doctor`.") from error
+    @contextmanager
+    def running(self, *, network: bool) -> Iterator[Link]:
+        allowed = Pass(self._registries, anywhere=network or self._kind == "none")
+        needed = self._registries.credentials or any(map(os.environ.get, PROXY_VARIABLES)) or not allowed.anywhere
 
-    def serving(self, link: Link) -> AbstractContextManager[None]:
-        return nullcontext()
+        def variables(port: int) -> dict[str, str]:
+            proxy = dict.fromkeys(PROXY_VARIABLES, f"http://handrail:{allowed.password}@127.0.0.1:{port}")
+            proxy |= dict.fromkeys(("NO_PROXY", "no_proxy"), ",".join((*LOOPBACK, "0.0.0.0")))
+            return (proxy if needed else {}) | self._variables
+
+        ports = sorted(self._registries.local())
+        with ExitStack() as stack:
+            link = stack.enter_context(
+                closing(Link(self._kind, self._layout, self._root, variables, ports, network=network))
+            )
+            stack.enter_context(doors.serving(link, allowed))
+            yield link
+
+
+def _granted(entry: str) -> Path:
+    path = Path(os.path.expanduser(entry))  # noqa: PTH111 - pathlib raises for an unknown user
+    if not path.is_absolute() or not os.access(path, os.F_OK):
+        raise SetupFailure(f"config.toml: {entry!r} in `paths` is not an absolute path that exists. Correct it.")
+    return path
+
+
+def _trust_the_proxy(bundle: Path, certificates: Sequence[Path]) -> dict[str, str]:
+    from handrail.workspace.sandbox import trust
+
+    bundle.write_text(trust.bundle(certificates))
+    names = [name for name in environment.CERTIFICATES if name != "SSL_CERT_DIR"]
+    return dict.fromkeys([*names, "npm_config_cafile"], str(bundle))

@@ -72,7 +72,7 @@ def _real(path: Path) -> Path:
 
 
 def _links_to(path: Path) -> dict[Path, Path]:
-    links = {}
+    links: dict[Path, Path] = {}
     for step in (path, *path.parents):
         if step.is_symlink():
             place, target = _real(step.parent) / step.name, step.readlink()

@@ -68,8 +68,8 @@ class Link:
                 passed.callback(os.close, inherited[0])
                 settings["landlock"] = _landlock_settings(inherited[0], real, network=network)
             self._process = subprocess.Popen(
-                [*wrapper, PYTHON, "-I", "-S", "-B", "-X", "utf8", "-c", BOOT, INSIDE],
-                stdin=theirs,
+                [*wrapper, str(PYTHON), "-I", "-S", "-B", "-X", "utf8", "-c", BOOT, str(INSIDE)],
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
                 pass_fds=inherited,

@@ -5,9 +5,8 @@ import os
 import shlex
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
 from typing import Self
@@ -17,6 +16,7 @@ from handrail.rules import edits
 from handrail.rules.errors import Failure, Refusal
 from handrail.rules.stop import Stop, Stopped
 from handrail.workspace.sandbox import scratch, text
+from handrail.workspace.sandbox.confine import Unavailable
 from handrail.workspace.sandbox.environment import NAME
 from handrail.workspace.sandbox.inside import wire
 from handrail.workspace.sandbox.inside.wire import Message
@@ -47,10 +47,12 @@ class Sandbox:
         self._folder = scratch.create()
         self.temp, self._home = self._folder / "tmp", self._folder / "home"
         self.temp.mkdir()
+        self._home.mkdir()
         self._wishes = cache.absolute(), [path.absolute() for path in (root, *readable)], extra
         self._lock = threading.Lock()
         self._numbers = itertools.count()
         self._closed = False
+        self._launcher: Launcher | None = None
         self._links: dict[bool, tuple[Link, ExitStack]] = {}
         """The running processes, by whether they have the whole network."""
         threading.Thread(target=self._warm_up, name="sandbox-start", daemon=True).start()
@@ -138,10 +140,6 @@ class Sandbox:
         with suppress(Failure, Stopped), self._using(network=False):
             pass
 
-    @cached_property
-    def _launcher(self) -> Launcher:
-        return Launcher(self.root, self._home, self.temp, *self._wishes)
-
     @contextmanager
     def _using(self, network: bool) -> Iterator[Link]:
         with self._lock:
@@ -163,10 +161,13 @@ class Sandbox:
                 self._end(network)
 
     def _start(self, network: bool) -> None:
-        with ExitStack() as stack:
-            link = stack.enter_context(closing(self._launcher.start(network=network)))
-            stack.enter_context(self._launcher.serving(link))
-            self._links[network] = link, stack.pop_all()
+        stack = ExitStack()
+        try:
+            if self._launcher is None:
+                self._launcher = Launcher(self.root, self._home, self.temp, *self._wishes)
+            self._links[network] = stack.enter_context(self._launcher.running(network=network)), stack
+        except (Unavailable, OSError) as error:
+            raise Failure("infra", f"The sandbox did not start: {error}. Run `handrail doctor`.") from error
 
     def _end(self, network: bool) -> None:
         self._links.pop(network)[1].close()
