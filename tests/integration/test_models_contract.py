@@ -84,7 +84,10 @@ def test_text_streams_on_the_callers_thread_and_requests_are_attributed(serve):
 
 
 def test_parallel_calls_keep_their_order_and_get_ids_of_their_own(serve):
-    calls = [{"name": "run", "arguments": {"command": f"echo {n}"}, "id": id_} for n, id_ in enumerate(["a", "a", ""])]
+    calls = [
+        {"name": "run", "arguments": {"command": f"echo {n}"}, "id": id_}
+        for n, id_ in enumerate(["run:0", "run:0", ""])
+    ]
     serve({"calls": calls})
     replies = [message for message in play(conversation(), 3) if message.calls]
     assert [json.loads(one.arguments)["command"] for one in replies[0].calls] == ["echo 0", "echo 1", "echo 2"]
@@ -107,12 +110,21 @@ def test_each_request_extends_the_last_and_a_restart_sends_the_same(serve, wire,
 
 
 def test_reasoning_comes_back_intact_after_a_restart(serve, wire):
-    model = serve(call("run", command="ls") | {"thinking": "The listing will tell."})
+    model = serve(together(say("\n\n"), call("run", command="ls")) | {"thinking": "The listing will tell."})
     history = play(conversation("high"), 1)
     ask(restored(history))
     assert "listing" not in history[1].text
     proof = {Chat: "ls", Ollama: "The listing will tell."}.get(type(wire), signature("The listing will tell."))
     assert proof in json.dumps(model.requests[1][wire.history])
+
+
+def test_a_rewritten_history_is_sent_as_given(serve):
+    model, talk = serve(call("run", command="ls")), conversation()
+    history = play(talk, 2)
+    history[0] = Message("user", "A summary.")
+    talk.complete(history, stop=Stop())
+    ask(history)
+    assert model.requests[-2] == model.requests[-1]
 
 
 def test_a_round_changes_provider_halfway(serve, wire):

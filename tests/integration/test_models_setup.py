@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from handrail.models import Choice, Conversation, check, choose, context_window, most_cost, retries
+from handrail.models import Choice, ContextFull, Conversation, check, choose, context_window, most_cost, retries
 from handrail.models.choice import PROVIDERS
 from handrail.models.transcript import Transcript
 from handrail.rules.errors import Failure, SetupFailure
@@ -141,6 +141,21 @@ def test_the_output_limit_is_lowered_to_the_models(use):
             use(model.env | {"HANDRAIL_MODEL": f"openai-chat:{name}"})
             ask()
     assert [request["max_completion_tokens"] for request in model.requests] == [4096, 16000, 5000, 5000]
+
+
+@pytest.mark.parametrize(
+    ("status", "text"),
+    [
+        (400, "This model's maximum context length is 15000 tokens."),
+        (500, "the request exceeds the available context size"),
+        (413, "Too big."),
+        (429, "Request too large for gpt-4o on tokens per min (TPM): Limit 30000, Requested 45000."),
+    ],
+)
+def test_a_context_error_without_a_code_is_recognised(use, status, text):
+    with ScriptedModel(lambda _: error(status, text)) as model, pytest.raises(ContextFull):
+        use(model.env)
+        ask()
 
 
 def test_retry_after_pauses_every_agent_and_a_stop_ends_the_wait(use):

@@ -26,7 +26,7 @@ class Completion:
 
 
 class Conversation:
-    """One agent's line to its model, for one thread at a time. The history may only grow between calls."""
+    """One agent's line to its model, for one thread at a time. It is fastest when the history only grows."""
 
     def __init__(self, choice: Choice, system: str, tools: Sequence[ToolSpec], headers: Mapping[str, str]) -> None:
         self.choice = choice
@@ -48,7 +48,9 @@ class Conversation:
         Both callbacks run on the calling thread. After `on_retry`, the text starts again from its beginning.
         """
         stop.check()
-        exchange = self._exchange = self._exchange or _open(self.choice, *self._opening)
+        if self._exchange is None or not self._exchange.transcript.leads_to(history):
+            self._exchange = _open(self.choice, *self._opening)
+        exchange = self._exchange
         exchange.transcript.follow(history)
 
         def attempt() -> Completion:

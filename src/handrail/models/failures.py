@@ -8,7 +8,7 @@ from handrail.rules.errors import Failure, SetupFailure
 # Gateways and local servers word these in their own way, and often send no error code.
 TOO_LONG = re.compile(
     r"context[ _-](length|window|size|limit)|(prompt|input) (is )?too long|input token count.*exceeds"
-    r"|maximum (prompt|input) length|too many (input )?tokens|request.too.large",
+    r"|maximum (prompt|input) length|too many (input )?tokens",
     re.IGNORECASE,
 )
 NO_CREDIT = re.compile(r"credit balance|insufficient[ _](quota|credits|balance|funds)", re.IGNORECASE)
@@ -65,8 +65,13 @@ def explain(error: Exception, choice: Choice, access: Access) -> Failure:
     if found := OUTPUT_LIMIT.search(whole):
         return OutputLimit(f"{name} refused the output limit ({words}).", int(next(filter(None, found.groups()))))
     limited = status == 429 or isinstance(error, kinds.ModelRateLimitError)
-    too_long = status == 413 or isinstance(error, kinds.ModelContextWindowExceededError)
-    if too_long or (not limited and TOO_LONG.search(whole)):
+    # OpenAI says 429 for one request that is above the allowance for a whole minute, which no wait mends.
+    too_large = status == 413 or "Request too large" in whole
+    if (
+        too_large
+        or isinstance(error, kinds.ModelContextWindowExceededError)
+        or (not limited and TOO_LONG.search(whole))
+    ):
         return ContextFull(f"The conversation does not fit in {name} ({words}). Choose a model with a larger window.")
     if isinstance(error, kinds.ContentFilterError):
         return declined(choice)

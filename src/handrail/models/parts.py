@@ -83,10 +83,17 @@ def _fresh_id() -> str:
 def _response(message: Message) -> ModelResponse:
     layout: list[Json] = message.opaque["parts"] if message.opaque else []
     written = max((entry["text"][1] for entry in layout if "text" in entry), default=0)
-    if message.opaque and written == len(message.text) and sum("call" in e for e in layout) == len(message.calls):
-        return ModelResponse([_part(entry, message) for entry in layout], **message.opaque["origin"])
+    fits = len(message.text) in (0, written) and sum("call" in entry for entry in layout) == len(message.calls)
+    if message.opaque and fits:
+        kept = [part for entry in layout if not _is_blank(part := _part(entry, message))]
+        return ModelResponse(kept, **message.opaque["origin"])
     parts: list[ModelResponsePart] = [TextPart(message.text)] if message.text else []
     return ModelResponse(parts + [ToolCallPart(call.name, call.arguments, call.id) for call in message.calls])
+
+
+def _is_blank(part: ModelResponsePart) -> bool:
+    """Anthropic writes blank text blocks, and refuses them when they come back."""
+    return isinstance(part, TextPart) and not part.content.strip() and not part.provider_details
 
 
 def _part(entry: Json, message: Message) -> ModelResponsePart:

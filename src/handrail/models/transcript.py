@@ -26,21 +26,24 @@ class Transcript:
         self.messages: list[Message] = []
         self.call_ids: set[str] = set()
         self._model = model
-        self._read = 0
+        self._read: list[Message] = []
         self._open: list[tuple[str, Call]] = []
         """Calls that await a result, each with the id under which it is stored."""
         self._held: list[Message] = []
         """User messages that came between a call and its result."""
 
+    def leads_to(self, history: Sequence[Message]) -> bool:
+        return list(history[: len(self._read)]) == self._read
+
     def follow(self, history: Sequence[Message]) -> None:
-        for message in history[self._read :]:
+        for message in history[len(self._read) :]:
+            self._read.append(message)
             if message.role == "assistant":
                 self._reply(message)
             elif message.role == "tool":
                 self._result(message)
             else:
                 self._say(message.text)
-        self._read = len(history)
         self._hand_over()
 
     def _say(self, text: str) -> None:
@@ -76,7 +79,7 @@ class Transcript:
         sent = call.id
         if not PORTABLE_ID.fullmatch(sent) or sent in self.call_ids:
             sent = "call_" + hashlib.sha256(f"{len(self.call_ids)} {sent!a}".encode()).hexdigest()[:24]
-        self.call_ids.add(sent)
+        self.call_ids.update((sent, call.id))
         name = re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "unnamed"
         return replace(call, id=sent, name=name, arguments=_json_object(clean(call.arguments)))
 
