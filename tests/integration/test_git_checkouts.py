@@ -151,7 +151,8 @@ def test_reset_leaves_the_commit_and_installed_dependencies(start):
     checkout.reset(newer)
     kept = [".venv/x", "web/node_modules/x", "src/x.egg-info/x"]
     write(checkout.path, dict.fromkeys([*kept, "a", "x.log", "web/y", "src/target/__pycache__/x", "shut/x"], "2"))
-    (checkout.path / "shut").chmod(0o500)
+    for folder in ("shut", "src/target"):
+        (checkout.path / folder).chmod(0o500)
     repository(checkout.path / "nested", {"x": ""})
     (checkout.path / ".git").write_text("gitdir: /nowhere")
     checkout.reset(base)

@@ -87,6 +87,16 @@ def test_landing_changes_nothing_when_something_is_in_the_way(work, path, said):
     assert everything(work.repo) == before
 
 
+@pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])
+def test_landing_keeps_an_edit_that_git_was_told_to_overlook(work, flag):
+    git(work.repo, "update-index", flag, "a")
+    write(work.repo, {"a": "local setting\n"})
+    before = everything(work.repo)
+    with pytest.raises(Failure, match=r"'a'.*Commit, stash"):
+        work.land()
+    assert everything(work.repo) == before
+
+
 def test_landing_never_drops_the_users_commits(work):
     newer = commit(work.repo, {"b": "3\n"})
     with pytest.raises(Failure, match="left alone"):

@@ -88,7 +88,9 @@ def test_a_repository_with_no_commit_gets_its_first(tmp_path, clone, object_form
     assert Clone(tmp_path / "second.git").fetch(source, "main") == done
 
 
-@pytest.mark.parametrize("option", ["--depth=1", "--filter=blob:none", "--bare", "--sparse", "--shared"])
+@pytest.mark.parametrize(
+    "option", ["--depth=1", "--filter=blob:none", "--filter=tree:0", "--bare", "--sparse", "--shared"]
+)
 def test_work_goes_round_through_any_kind_of_clone(repo, clone, tmp_path, option):
     commit(repo, {"a.txt": "newer\n"})
     git(repo, "config", "uploadpack.allowFilter", "true")

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from handrail.rules.errors import Failure
 from handrail.workspace.git import files, submodules
 from handrail.workspace.git.guard import file_name, guard
 from handrail.workspace.git.history import History
-from handrail.workspace.git.process import own
+from handrail.workspace.git.process import failure, own
 from handrail.workspace.git.staging import stage_everything
 
 KEPT = (".venv", "node_modules", "target")
@@ -57,9 +58,12 @@ class Checkout:
     def reset(self, commit: str, *, keep: Sequence[str] = KEPT) -> None:
         """Exactly that commit's files, and the untracked folders that are named in `keep` or hold egg-info."""
         with self._guarded():
-            for path in self._git.records("ls-files", "-z", "--others", "--directory"):
-                _clear(self.path / path, keep)
-            self._write_files(commit, keep)
+            try:
+                self._replace_files(commit, keep)
+            except (PermissionError, Failure):
+                # A test may have left a folder that its owner cannot write. Any other cause comes back.
+                files.open_up(self.path)
+                self._replace_files(commit, keep)
             self._set_head(commit)
 
     def rebase(self, snapshot: str, onto: str) -> list[str]:
@@ -97,10 +101,18 @@ class Checkout:
             commit = self._clone.git("rev-parse", "--verify", "--end-of-options", f"{commit}^{{commit}}")
         files.write(self._git_dir / "HEAD", f"{commit}\n")
 
+    def _replace_files(self, commit: str, keep: Sequence[str]) -> None:
+        for path in self._git.records("ls-files", "-z", "--others", "--directory"):
+            _clear(self.path / path, keep)
+        self._write_files(commit, keep)
+
     def _write_files(self, tree: str, keep: Sequence[str] = KEPT) -> None:
         for path in submodules.lay_out(self._clone, self._git, self._git_dir / "submodules", tree):
             _clear(self.path / path, keep)
-        self._git("read-tree", "--reset", "-u", "--", tree)
+        done = self._git.run("read-tree", "--reset", "-u", "--", tree)
+        # Git only warns of a file that it could not remove.
+        if b"unable to unlink" in done.stderr:
+            raise failure(done)
         self._link()
 
     def _link(self) -> None:
@@ -117,12 +129,8 @@ class Checkout:
 def _clear(path: Path, keep: Sequence[str]) -> None:
     if not files.is_folder(path):
         path.unlink(missing_ok=True)
-    elif path.name in keep or path.suffix == ".egg-info":
-        return
-    elif os.access(path, os.R_OK | os.W_OK | os.X_OK):
+    elif path.name not in keep and path.suffix != ".egg-info":
         for child in path.iterdir():
             _clear(child, keep)
         if not any(path.iterdir()):
             path.rmdir()
-    else:
-        files.delete(path)

@@ -1,6 +1,5 @@
 """Changes to files and folders that a kill leaves either done or not done."""
 
-import errno
 import os
 import shutil
 import stat
@@ -42,14 +41,14 @@ def delete(path: Path) -> None:
         shutil.rmtree(path)
     except PermissionError:
         # Go's module cache, and tests of permissions, leave folders that their owner cannot write.
-        _open_up(path)
+        open_up(path)
         shutil.rmtree(path)
 
 
-def _open_up(folder: Path) -> None:
+def open_up(folder: Path) -> None:
     folder.chmod(stat.S_IRWXU)
     for child in filter(is_folder, folder.iterdir()):
-        _open_up(child)
+        open_up(child)
 
 
 def draft_prefix(path: Path) -> str:
@@ -63,13 +62,9 @@ def drafted(path: Path) -> Iterator[Path]:
     draft.mkdir(parents=True)
     try:
         yield draft
-        try:
-            draft.rename(path)
-        except OSError as error:
-            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
-                raise
+        draft.rename(path)
     except (OSError, Failure):
-        # The winner sweeps away every other draft, also one that is still being written.
+        # A loser finds the place taken, or its draft swept away by the winner.
         if not (path / "HEAD").exists():
             raise
     finally:

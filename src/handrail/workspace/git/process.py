@@ -66,6 +66,7 @@ _ADVICE = {
     ),
     "Host key verification failed": "Connect to that host once with ssh, and accept its key.",
     "Could not resolve host|Failed to connect|not found$": "Check the URL and the network.",
+    "not uptodate|would be (overwritten|removed)|resolve your current index": "Commit, stash or move it, and retry.",
     "No space left on device": "Free some disk space, then resume.",
     "cannot change to|not a git repository": "Check that the repository is still there.",
 }

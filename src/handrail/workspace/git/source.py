@@ -1,6 +1,7 @@
 """Looking at the user's repository. Nothing here writes to it."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -144,7 +145,8 @@ class Source:
             lines = at(self.folder)("show-ref", "--head", "--", ref, ok=(0, 1))
         else:
             lines = self._advertised(ref, stop)
-        return next((words[0] for words in map(str.split, lines.split("\n")) if words[1:] == [ref]), None)
+        found = re.search(rf"^([0-9a-f]+)[ \t]{re.escape(ref)}$", lines, re.MULTILINE)
+        return found[1] if found else None
 
     def _remote(self) -> Git:
         # Outside any repository, so that the config of the one around the current folder has no say.
