@@ -3,6 +3,7 @@
 import select
 import socket
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -35,8 +36,12 @@ def _accept(link: Link, allowed: Pass) -> None:
         for descriptor, _ in events.poll():
             if descriptor not in ports:
                 return
-            with suppress(OSError):
+            try:
                 client, _ = link.doors[ports[descriptor]].accept()
+            except OSError:
+                # Out of descriptors, the connection stays queued; polling at once would spin.
+                time.sleep(0.05)
+            else:
                 if room.acquire(blocking=False):
                     threading.Thread(
                         target=_serve, args=[client, ports[descriptor], allowed, room], daemon=True

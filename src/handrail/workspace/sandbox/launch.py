@@ -30,11 +30,17 @@ class Launcher:
             variables |= _trust_the_proxy(home / ".certificates.pem", registries.certificates)
         self._variables = environment.without_secrets(variables | configured)
         environment.furnish(home, cache, tools, registries.files)
+        if self._kind == "landlock":
+            # cargo looks for settings in every folder above, and gives up on a file that it sees but cannot read.
+            above = (folder / ".cargo" / name for folder in root.parents for name in ("config", "config.toml"))
+            granted += filter(settings.holds_no_secret, above)
+        elif not (root / ".git").is_symlink():
+            # Only the others can take a right away within a folder.
+            readable = [*readable, root / ".git"]
         self._layout = layout.plan(
             tools=[*tools.readable, *registries.folders, *registries.certificates, *granted],
             secrets=[*tools.secrets, *registries.secret_files],
-            # A command can turn `.git` into a symlink where the sandbox cannot protect it, and that must open nothing.
-            readable=[*readable, *([] if (root / ".git").is_symlink() else [root / ".git"])],
+            readable=readable,
             writable=[root, cache, home, temp],
         )
 

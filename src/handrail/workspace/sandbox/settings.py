@@ -17,7 +17,7 @@ from typing import Any
 
 from handrail.workspace.sandbox.registries import Registries, address_of, basic
 
-HOLDS_A_SECRET = re.compile(r"://[^/\s]*@|_auth|password|token", re.IGNORECASE)
+HOLDS_A_SECRET = re.compile(r"://[^/\s]*@|(_auth|password|token)[\"' ]*=|\[env\]", re.IGNORECASE)
 PIP_LOCATIONS = ("index-url", "extra-index-url", "find-links")
 NPM_KEPT = ("strict-ssl", "nodedir", "omit-lockfile-registry-resolved", "legacy-peer-deps", "ignore-scripts")
 
@@ -32,6 +32,10 @@ def read() -> Registries:
             message = "Your %s settings cannot be read (%s), so sandboxes may lack their registries. Check them."
             logging.getLogger(__name__).warning(message, name, type(error).__name__)
     return found
+
+
+def holds_no_secret(path: Path) -> bool:
+    return any(not HOLDS_A_SECRET.search(text) for text in _texts(Registries(), path))
 
 
 def _pip(found: Registries) -> None:
@@ -90,7 +94,9 @@ def _npm(found: Registries) -> None:
     given: dict[str, str] = {}
     for text in _texts(found, *system, variables.get("npm_config_userconfig", "~/.npmrc")):
         given |= _assignments(re.sub(r"\$\{(\w+)\??\}", lambda match: os.environ.get(match[1], ""), text))
-    given |= {name.removeprefix("npm_config_"): value for name, value in variables.items() if "npm_config_" in name}
+    given |= {
+        name.removeprefix("npm_config_"): value for name, value in variables.items() if name.startswith("npm_config_")
+    }
     kept = {key: given[key] for key in NPM_KEPT if key in given}
     if given.get("cafile"):
         kept["cafile"] = _certificate(found, given["cafile"])

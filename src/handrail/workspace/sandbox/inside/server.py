@@ -13,7 +13,7 @@ from .wire import Message
 
 AWAIT_COMMAND = 'IFS= read -r -d "" BASH_EXECUTION_STRING <&3 || exit; exec 3<&-; eval "$BASH_EXECUTION_STRING"'
 MARK = "HANDRAIL_SHELL"
-PIPE_CAPACITY = 1 << 20
+CHUNK, LARGEST_PIPE = 1 << 16, 1 << 20
 
 
 class Shell:
@@ -97,7 +97,7 @@ class Server:
         if shell.status is None:
             processes.kill_descendants(lambda pid: processes.belongs_to(pid, shell.pid, shell.mark))
         if shell.output >= 0:
-            self._read(shell.output, output)
+            self._read(shell.output, output, LARGEST_PIPE)
         code = None if shell.status is None else os.waitstatus_to_exitcode(shell.status)
         return {"code": 128 - code if code and code < 0 else code, "size": output.size}, bytes(output.kept)
 
@@ -115,9 +115,9 @@ class Server:
                 self._read(descriptor, output if descriptor == self._shell.output else None)
         return asked
 
-    def _read(self, descriptor: int, output: Output | None) -> None:
+    def _read(self, descriptor: int, output: Output | None, most: int = CHUNK) -> None:
         with suppress(BlockingIOError):
-            if chunk := os.read(descriptor, PIPE_CAPACITY):
+            if chunk := os.read(descriptor, most):
                 if output:
                     output.add(chunk)
                 return
