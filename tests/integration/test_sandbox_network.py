@@ -215,3 +215,16 @@ def test_broken_settings_of_one_tool_are_reported_and_stop_nothing(bench, caplog
     put(bench.user / ".config/pip/pip.conf", "index-url = secret-word")
     assert run(bench.open(), "true").exit_code == 0
     assert "pip settings" in caplog.text and "secret-word" not in caplog.text
+
+
+def test_the_users_own_proxy_carries_what_is_allowed(bench, monkeypatch):
+    company = bench.serve({"http://registry.invalid/a": b"package"})
+    for name in ("HTTP_PROXY", "HTTPS_PROXY"):
+        monkeypatch.setenv(name, f"http://127.0.0.1:{company.server_port}")
+    sandbox = bench.open(hosts=("registry.invalid",))
+    assert run(sandbox, curl("http://registry.invalid/a")).output == "package"
+    run(sandbox, curl("https://registry.invalid/a"))
+    assert [request[:2] for request in company.seen] == [
+        ("GET", "http://registry.invalid/a"),
+        ("CONNECT", "registry.invalid:443"),
+    ]

@@ -46,7 +46,7 @@ class Bench:
                 self.end_headers()
                 self.wfile.write(files[self.path] if status == 200 and self.command != "HEAD" else b"")
 
-            do_HEAD = do_PUT = do_GET
+            do_CONNECT = do_HEAD = do_PUT = do_GET
 
             def log_message(self, *_):
                 pass
