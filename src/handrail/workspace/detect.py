@@ -110,7 +110,7 @@ def _node(tree: _Tree) -> Commands | None:
     script = dig(package, "scripts", "test")
     listed = [name for name in ("vitest", "jest", "mocha") if dig(package, "devDependencies", name)]
     if isinstance(script, str) and script.strip() and "no test specified" not in script:
-        test = f"{manager} test"
+        test: str | None = f"{manager} test"
     elif listed:
         test = listed[0].replace("vitest", "vitest run")
     else:

@@ -47,7 +47,7 @@ def run_suite(
 def _read(sandbox: Sandbox, paths: Iterable[Path]) -> list[Report]:
     reports = []
     for path in paths:
-        if path.suffix in _READERS and (data := sandbox.read_bytes(str(path))) is not None:
+        if path.suffix in _READERS and (data := sandbox.read_bytes(path)) is not None:
             reports.append(_READERS[path.suffix](data.decode("utf-8-sig", "replace")))
     return [report for report in reports if report]
 

@@ -7,7 +7,7 @@ from collections.abc import Generator
 from typing import Any
 
 import pytest
-from handrail_events import Events, is_free
+from handrail_events import Events, is_free  # type: ignore[import-not-found]
 
 
 def attach(_pytest: Any) -> None:

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from handrail_events import Events, is_free
+from handrail_events import Events, is_free  # type: ignore[import-not-found]
 
 OUTCOMES = {
     "startTest": "running",
