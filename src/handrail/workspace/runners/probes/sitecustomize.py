@@ -24,8 +24,12 @@ class Watcher:
             return None
         from importlib.util import find_spec
 
+        # The search below comes back here. `python -m` searches twice, so the hook must stay afterwards.
         self.module = ""
-        spec: Any = find_spec(name)
+        try:
+            spec: Any = find_spec(name)
+        finally:
+            self.module = name
         if spec is not None:
             execute = spec.loader.exec_module
 
