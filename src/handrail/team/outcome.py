@@ -1,0 +1,42 @@
+"""Noticing that a delivery was merged or closed outside handrail."""
+
+from handrail import forges
+from handrail.rules.actors import SYSTEM
+from handrail.store.db import snapshot
+from handrail.store.tables import rounds as rounds_table
+from handrail.store.tx import Row
+from handrail.team import repository, rounds
+
+
+def pull_request_forge(round: Row) -> forges.Forge | None:
+    return forges.find(round.publish_to) if round.pull_number and round.publish_to else None
+
+
+def notice(round_id: str) -> bool:
+    """Settles a delivered round whose fate was decided elsewhere, and says whether it did."""
+    with snapshot() as tx:
+        round = tx.get(rounds_table, round_id)
+        if round.state != "delivered":
+            return False
+        location = repository.require(tx, round.project_id).location
+    if forge := pull_request_forge(round):
+        state = forge.pull(round.pull_number).state
+    else:
+        state = "merged" if _in_base(round, location) else "open"
+    if state == "merged":
+        rounds.end(SYSTEM, round_id, "merged")
+    elif state == "closed":
+        rounds.end(SYSTEM, round_id, "cancelled", "Its pull request was closed.")
+    return state != "open"
+
+
+def _in_base(round: Row, location: str) -> bool:
+    clone = repository.clone(round.project_id)
+    base = clone.fetch(repository.source(location), round.base_branch)
+    if base is None or base == round.base_commit:
+        return False
+    if clone.is_ancestor(round.tip, base):
+        return True
+    # After a squash or a rebase the commits differ, but merging again would change nothing.
+    tree, conflicts = clone.merged_tree(base, round.tip)
+    return not conflicts and tree == clone.tree(base)
