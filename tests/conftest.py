@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from handrail.store import db
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
@@ -10,3 +12,29 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """One server for all the tests of this process. `postgres.new_database()` gives a URL."""
+    from support import postgres
+
+    if postgres.programs() is None:
+        pytest.skip("PostgreSQL is not installed")
+    with postgres.running() as server:
+        yield server
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def new_database(request):
+    """Runs a test on both databases. Each call gives a value for HANDRAIL_DATABASE_URL, which is empty for SQLite."""
+    return request.getfixturevalue("postgres").new_database if request.param == "postgresql" else lambda: ""
+
+
+@pytest.fixture
+def any_home(new_database, tmp_path, monkeypatch):
+    """An empty home for this process, once on each database."""
+    monkeypatch.setenv("HANDRAIL_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("HANDRAIL_DATABASE_URL", new_database())
+    yield tmp_path / "home"
+    db.close()

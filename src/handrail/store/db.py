@@ -73,7 +73,8 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
 
 def _postgres_engine(url: sa.URL) -> sa.Engine:
     # A paused worker must not keep a project's row locked.
-    options = {"connect_timeout": 5, "options": "-c idle_in_transaction_session_timeout=10s"}
+    limits = "-c idle_in_transaction_session_timeout=10s -c lock_timeout=20s"
+    options = {"connect_timeout": 5, "tcp_user_timeout": 20_000, "keepalives_idle": 10, "options": limits}
     return sa.create_engine(
         url, json_serializer=dumps, connect_args=options, pool_size=10, pool_pre_ping=True, hide_parameters=True
     )
@@ -121,9 +122,14 @@ def _open(home: Path, named: str | None) -> Database:
         raise SetupFailure(f"Cannot use {home} as the home folder: {error.strerror}. Set HANDRAIL_HOME.") from error
     except sa.exc.DBAPIError as error:
         variable = "HANDRAIL_DATABASE_URL" if named else "HANDRAIL_HOME"
-        cause = " ".join(str(error.orig).split())
+        cause = cause_of(error)
         raise SetupFailure(f"Cannot open the database at {opened.url.database}: {cause}. Check {variable}.") from error
     return opened
+
+
+def cause_of(error: Exception) -> str:
+    """The driver's own words on one line, without the statement."""
+    return " ".join(str(getattr(error, "orig", error)).split()).rstrip(".")
 
 
 class _Thread(threading.local):

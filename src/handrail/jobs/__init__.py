@@ -1,0 +1,5 @@
+"""Running jobs. Each job advances one thing until that thing is blocked."""
+
+from handrail.jobs.worker import Worker
+
+__all__ = ["Worker"]
