@@ -99,6 +99,12 @@ def start_at(actor: Actor, named: str | None, request: str, options: Options) ->
         return _open(tx, actor, tx.get(projects_table, project.id), options, columns)
 
 
+def check_at(named: str | None, request: str, options: Options) -> None:
+    """Raises what `start_at` would in an empty home, and opens no database."""
+    place, exists = _place(named, checked("request", request), options)
+    _prepare(request, options, place, exists, options.base_branch)
+
+
 def _permitted(tx: Tx, actor: Actor, project_id: str, options: Options) -> Row:
     if options.budget_usd is not None or options.token_budget is not None:
         return access.fetch(tx, actor, projects_table, project_id, "owner")

@@ -1,0 +1,119 @@
+"""The list of commands, and how the process ends."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Annotated, NoReturn
+
+import typer
+
+from handrail.cli import deciding, doctor, learning, looking, starting, steering
+from handrail.cli.output import complain
+from handrail.rules.errors import Failure, Refusal, SetupFailure
+
+COMMANDS: list[Callable[..., object]] = [
+    starting.run,
+    starting.fix,
+    starting.demo,
+    steering.resume,
+    steering.cancel,
+    deciding.inbox,
+    deciding.approve,
+    deciding.deny,
+    deciding.answer,
+    steering.say,
+    steering.revise,
+    steering.retry,
+    steering.skip,
+    steering.waive,
+    steering.parallelize,
+    looking.status,
+    looking.log,
+    looking.report,
+    looking.diff,
+    learning.retro,
+    learning.instructions,
+    doctor.doctor,
+]
+"""In the order of `--help`. A command raises `Refusal` or `Failure`, or returns its exit status (None is 0)."""
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"handrail {version('handrail')}")
+        raise typer.Exit
+
+
+def _root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """A team of AI agents takes a request to tested code on a branch. You keep the decisions.
+
+    Try `handrail demo`, which needs no key.
+    """
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+def build() -> typer.Typer:
+    settings = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+    app = typer.Typer(
+        add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, context_settings=settings
+    )
+    app.callback(invoke_without_command=True)(_root)
+    for command in COMMANDS:
+        app.command()(command)
+    return app
+
+
+def invoke(words: list[str]) -> int:
+    """Runs one command and returns its exit status."""
+    try:
+        return build()(words, prog_name="handrail", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        complain(f"{error.format_message()} See --help.")
+    except (Refusal, SetupFailure) as error:
+        complain(str(error))
+    except Failure as failure:
+        complain(failure.message)
+        return 1
+    except Exception as error:
+        from sqlalchemy.exc import DBAPIError
+
+        if not isinstance(error, DBAPIError | OSError):
+            raise
+        cause = f"The database failed: {error.orig}" if isinstance(error, DBAPIError) else error
+        complain(f"{cause}. Mend that, then try again.")
+        return 1
+    return 2
+
+
+def main() -> NoReturn:
+    received: list[int] = []
+
+    def interrupt(number: int, _frame: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, interrupt)
+    try:
+        status = invoke(sys.argv[1:])
+    except KeyboardInterrupt:
+        status = 130
+    except SystemExit as stop:
+        status = stop.code if isinstance(stop.code, int) else 1
+    except Exception as error:
+        sys.__excepthook__(type(error), error, error.__traceback__)
+        status = 1
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):  # the reader has gone
+            stream.flush()
+    # All state is committed by now, and an ordinary exit would wait for the job engine's threads.
+    os._exit(128 + received[0] if status == 130 and received else status)
