@@ -1,8 +1,10 @@
 """The list of commands, and how the process ends."""
 
+import atexit
 import os
 import signal
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated, NoReturn
@@ -12,6 +14,9 @@ import typer
 from handrail.cli import deciding, doctor, learning, looking, starting, steering
 from handrail.cli.output import complain
 from handrail.rules.errors import Failure, Refusal, SetupFailure
+
+_STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_LINGER = 0.5
 
 COMMANDS: list[Callable[..., object]] = [
     starting.run,
@@ -95,12 +100,21 @@ def invoke(words: list[str]) -> int:
 
 def main() -> NoReturn:
     received: list[int] = []
+    status = 1
 
     def interrupt(number: int, _frame: object) -> None:
         received.append(number)
         raise KeyboardInterrupt
 
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    def leave() -> NoReturn:
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError):  # the reader has gone
+                stream.flush()
+        os._exit(128 + received[0] if status == 130 and received else status)
+
+    # Registered first, it runs after every other clean-up, and saves the interpreter's slow teardown.
+    atexit.register(leave)
+    for number in _STOPPING:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, interrupt)
     try:
@@ -109,11 +123,11 @@ def main() -> NoReturn:
         status = 130
     except SystemExit as stop:
         status = stop.code if isinstance(stop.code, int) else 1
-    except Exception as error:
-        sys.__excepthook__(type(error), error, error.__traceback__)
-        status = 1
-    for stream in (sys.stdout, sys.stderr):
-        with suppress(OSError):  # the reader has gone
-            stream.flush()
-    # All state is committed by now, and an ordinary exit would wait for the job engine's threads.
-    os._exit(128 + received[0] if status == 130 and received else status)
+    finally:
+        for number in _STOPPING:
+            signal.signal(number, signal.SIG_IGN)
+        # All state is committed by now, so a thread that lingers is not waited for.
+        deadline = threading.Timer(_LINGER, leave)
+        deadline.daemon = True
+        deadline.start()
+    sys.exit(status)
