@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from handrail.cli import deciding, doctor, learning, looking, starting, steering
+from handrail.cli import deciding, doctor, learning, looking, serving, starting, steering, storage
 from handrail.cli.output import complain
 from handrail.rules.errors import Failure, Refusal, SetupFailure
 
@@ -40,7 +40,13 @@ COMMANDS: list[Callable[..., object]] = [
     looking.diff,
     learning.retro,
     learning.instructions,
+    serving.serve,
+    serving.token,
+    storage.worker,
     doctor.doctor,
+    storage.verify,
+    storage.backup,
+    storage.restore,
 ]
 """In the order of `--help`. A command raises `Refusal` or `Failure`, or returns its exit status (None is 0)."""
 

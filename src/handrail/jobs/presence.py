@@ -22,6 +22,7 @@ class Presence:
         self._folder = config.home() / "workers"
         self._held: IO[bytes] | None = None
         self._heard: dict[str, tuple[int, float]] = {}
+        self._looked = 0.0
 
     def __enter__(self) -> Self:
         database()
@@ -52,7 +53,9 @@ class Presence:
     def dead_among(self, present: list[Row]) -> set[str]:
         # Silence is timed on this machine's clock, so that clocks need not agree.
         now, dead = time.monotonic(), set()
-        heard, self._heard = self._heard, {}
+        # Whatever held this worker up, such as a backup's lock, may have held up the others too.
+        heard = self._heard if now - self._looked < SILENT_FOR / 2 else {}
+        self._heard, self._looked = {}, now
         for worker in present:
             beat, since = heard.get(worker.id, (None, now))
             self._heard[worker.id] = worker.beat, since if beat == worker.beat else now

@@ -14,6 +14,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING, Self
 
+from handrail import telemetry
 from handrail.jobs import chores
 from handrail.jobs.outages import TROUBLE, Outage
 from handrail.jobs.presence import Presence
@@ -53,6 +54,7 @@ class Worker:
         self._keeper = threading.Thread(target=self._keep_house, name="housekeeping", daemon=True)
 
     def __enter__(self) -> Self:
+        telemetry.start_tracing()
         with ExitStack() as undo:
             if self.round_id is None:
                 from handrail.jobs.shared_queue import SharedQueue
@@ -75,6 +77,7 @@ class Worker:
         farewell.start()
         farewell.join(_FAREWELL)
         self._undo.close()
+        telemetry.flush()
 
     def dispatch(self, tx: Tx, job: Row) -> None:
         if not self._serves(tx, job):

@@ -52,6 +52,15 @@ class Database:
             connection.exec_driver_sql(snapshot)
             yield connection
 
+    @contextmanager
+    def pausing_writes(self) -> Iterator[None]:
+        """No project changes while the block runs. Writers wait, for as long as they wait for any lock."""
+        with self.writing() as connection:
+            if not self.is_sqlite:
+                connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+                connection.exec_driver_sql("LOCK TABLE projects IN EXCLUSIVE MODE")
+            yield
+
     def close(self) -> None:
         with self._writer_lock:
             if self._writer:

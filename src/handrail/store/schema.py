@@ -55,7 +55,7 @@ def _revision(connection: sa.Connection) -> str | None:
     if not sa.inspect(connection).has_table(_version.name):
         return None
     found: str | None = connection.scalar(_version.select())
-    if found and found > REVISION:
+    if found and (found > REVISION or not found.isdecimal()):
         raise SetupFailure(f"This database was written by a newer handrail (schema {found}). Upgrade handrail.")
     return found
 

@@ -48,12 +48,15 @@ class Checkout:
     def snapshot(self, parent: str, message: str) -> str:
         """One commit on `parent` that holds the present files. HEAD and the index stay at `parent`."""
         with self._guarded():
-            self._stand_at(parent)
-            # The copy keeps the time of the index, by which git knows the files that it must read again.
-            staged = shutil.copy2(self._git_dir / "index", self._git_dir / "staged")
-            git = self._git.using(GIT_INDEX_FILE=str(staged))
-            stage_everything(git, self.path, parent)
-            return self._clone.commit(git("write-tree"), [parent], message)
+            return self._snapshot(parent, message)
+
+    def save(self) -> tuple[str, str] | None:
+        """HEAD, and a snapshot on it. None if the checkout is not whole."""
+        with self._guarded():
+            if not self.exists():
+                return None
+            head = (self._git_dir / "HEAD").read_text().strip()
+            return head, self._snapshot(head, "Unfinished work")
 
     def reset(self, commit: str, *, keep: Sequence[str] = KEPT) -> None:
         """Exactly that commit's files, and the untracked folders that are named in `keep` or hold egg-info."""
@@ -86,6 +89,14 @@ class Checkout:
             for stale in self._git_dir.glob("*.lock"):
                 stale.unlink()
             yield
+
+    def _snapshot(self, parent: str, message: str) -> str:
+        self._stand_at(parent)
+        # The copy keeps the time of the index, by which git knows the files that it must read again.
+        staged = shutil.copy2(self._git_dir / "index", self._git_dir / "staged")
+        git = self._git.using(GIT_INDEX_FILE=str(staged))
+        stage_everything(git, self.path, parent)
+        return self._clone.commit(git("write-tree"), [parent], message)
 
     def _delete(self) -> None:
         (self._git_dir / "ready").unlink(missing_ok=True)
