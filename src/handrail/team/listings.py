@@ -52,6 +52,14 @@ def _of_project(
     return tx.page(table, after, limit, project_id=project_id, **given)
 
 
+def page_of(items: list[Json], key: str, after: str | None, limit: int) -> list[Json]:
+    """A page of a list that is already whole, whose items are known by `key`."""
+    keys = [item[key] for item in items]
+    if after and after not in keys:
+        raise Refusal("invalid", f"after: give the {key} of an item in this list.")
+    return items[keys.index(after) + 1 if after else 0 :][:limit]
+
+
 def roster() -> list[Json]:
     return [{"name": r.name, "kind": r.kind, "addressable": r.addressable, "job": r.job} for r in ROSTER.values()]
 
@@ -175,7 +183,7 @@ def _message(row: Row) -> Json:
 
 @query
 def handoffs(
-    tx: Tx, actor: Actor, project_id: str, after: str | None = None, limit: int = MOST, **filters: str | None
+    tx: Tx, /, actor: Actor, project_id: str, after: str | None = None, limit: int = MOST, **filters: str | None
 ) -> list[Json]:
     """`filters` are columns, such as `status` or `session_id`. None matches all."""
     return [
@@ -190,7 +198,7 @@ def handoff(tx: Tx, actor: Actor, handoff_id: str) -> Json:
 
 @query
 def actions(
-    tx: Tx, actor: Actor, project_id: str, after: str | None = None, limit: int = MOST, **filters: str | None
+    tx: Tx, /, actor: Actor, project_id: str, after: str | None = None, limit: int = MOST, **filters: str | None
 ) -> list[Json]:
     return [_action(row) for row in _of_project(tx, actor, tables.actions, project_id, after, limit, **filters)]
 
@@ -212,7 +220,7 @@ def question(tx: Tx, actor: Actor, question_id: str) -> Json:
 
 @query
 def artifacts(
-    tx: Tx, actor: Actor, project_id: str, after: str | None = None, limit: int = MOST, **filters: str | None
+    tx: Tx, /, actor: Actor, project_id: str, after: str | None = None, limit: int = MOST, **filters: str | None
 ) -> list[Json]:
     rows = _of_project(tx, actor, tables.artifacts, project_id, after, limit, **filters)
     return [_pick(row, _ARTIFACT) for row in rows]

@@ -1,0 +1,1 @@
+"""The routes, by area. A docstring here is the route's description in OpenAPI."""
