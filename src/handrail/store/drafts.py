@@ -1,7 +1,6 @@
 """Model text as it arrives. It is not state, so it goes to a file that any process can read, and costs no commit."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,22 +11,22 @@ def _folder() -> Path:
     return config.home() / "drafts"
 
 
-@contextmanager
-def writing(session_id: str, agent_id: str) -> Iterator[Callable[[str], None]]:
-    opened: list[BinaryIO] = []
+class Draft:
+    def __init__(self, session_id: str, agent_id: str) -> None:
+        self._name = f"{session_id}.{agent_id}"
+        self._file: BinaryIO | None = None
 
-    def write(text: str) -> None:
-        if not opened:
+    def write(self, text: str) -> None:
+        if self._file is None:
             _folder().mkdir(exist_ok=True)
-            opened.append((_folder() / f"{session_id}.{agent_id}").open("wb", buffering=0))
-        opened[0].write(text.encode(errors="replace"))
+            self._file = (_folder() / self._name).open("wb", buffering=0)
+        self._file.write(text.encode(errors="replace"))
 
-    try:
-        yield write
-    finally:
-        for file in opened:
-            file.close()
-            discard(session_id, agent_id)
+    def clear(self) -> None:
+        if self._file:
+            self._file.close()
+            (_folder() / self._name).unlink(missing_ok=True)
+        self._file = None
 
 
 def discard(session_id: str, agent_id: str) -> None:

@@ -27,6 +27,8 @@ def propose(tx: Tx, actor: Actor, session: Row, kind: str, summary: str, payload
     rules += [policy.Rule(allowed, "allow") for allowed in (round.allow if round else ())]
     effect = policy.effect(proposal(action), rules, (round and round.pace) or project.pace)
     decider, reason = POLICY, _BY_RULE
+    if effect == "allow" and "last_failure" in payload:
+        effect = "ask"  # trying again unasked would never end
     if effect == "ask" and round and round.unattended:
         effect, decider, reason = policy.unattended_effect(kind), PACE, UNATTENDED
     if effect == "allow":

@@ -1,5 +1,7 @@
 """From a plan to tasks: proposing it, activating execution, and changing its width."""
 
+from typing import Literal
+
 from handrail.rules import plans
 from handrail.rules.actors import Actor
 from handrail.rules.errors import Refusal
@@ -112,6 +114,12 @@ def module_map_of(tx: Tx, round: Row) -> Json | None:
     else:
         found = artifacts.module_map(tx, round.project_id)
     return found.content if found else None
+
+
+def command(tx: Tx, round: Row, name: Literal["test_command", "setup_command"]) -> str | None:
+    """A person's choice beats the architect's. None leaves it to detection."""
+    chosen: str | None = rounds.setting(tx, round, name)
+    return chosen if chosen is not None else (module_map_of(tx, round) or {}).get(name)
 
 
 @operation

@@ -1,0 +1,129 @@
+"""A checkout with its sandbox and its set-up: where an agent or a gate runs commands."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from handrail import config
+from handrail.rules import paths
+from handrail.rules.messages import Json
+from handrail.rules.stop import Stop
+from handrail.rules.text import clip
+from handrail.store.db import snapshot
+from handrail.store.tables import projects
+from handrail.store.tx import Row
+from handrail.team import execution, repository
+from handrail.workspace import git, sandbox
+from handrail.workspace.detect import detect
+
+LONG_COMMAND = 1800
+
+
+def place(project_id: str, name: str) -> Path:
+    return repository.folder(project_id) / "work" / name
+
+
+def task_place(project_id: str, task_id: str) -> Path:
+    return place(project_id, f"task-{task_id}")
+
+
+def remove(project_id: str, path: Path) -> None:
+    _stamp_file(path).unlink(missing_ok=True)
+    git.Checkout(repository.clone(project_id), path).remove()
+
+
+def extras(project: Row) -> config.SandboxConfig:
+    for key, found in config.load().projects.items():
+        if (
+            key in (project.name, project.id, project.location)
+            or str(Path(key).expanduser().resolve()) == project.location
+        ):
+            return found
+    return config.SandboxConfig()
+
+
+class Bench:
+    def __init__(self, round: Row, path: Path, commit: str, stop: Stop, permit: Callable[[Json], None]) -> None:
+        """`permit` returns once a command that needs approval has it."""
+        with snapshot() as tx:
+            project = tx.get(projects, round.project_id)
+            self._setup_command = execution.command(tx, round, "setup_command")
+        self.clone = repository.clone(project.id)
+        self.checkout = self.clone.checkout(path, commit)
+        self._commit, self._stop, self._permit = commit, stop, permit
+        self._cache, self._extras = repository.folder(project.id) / "cache", extras(project)
+        self._sandbox: sandbox.Sandbox | None = None
+        self._files: list[str] | None = None
+        self._nested_manifests: list[str] = []
+        stamp = _stamp_file(path)
+        self._stamp = stamp.read_text() if stamp.exists() else None
+
+    @property
+    def sandbox(self) -> sandbox.Sandbox:
+        if self._sandbox is None:
+            self._cache.mkdir(exist_ok=True)
+            readable = [self.clone.path]
+            self._sandbox = sandbox.Sandbox(
+                self.checkout.path, cache=self._cache, readable=readable, extra=self._extras
+            )
+        return self._sandbox
+
+    def close(self) -> None:
+        if self._sandbox:
+            self._sandbox.close()
+        self._sandbox = None
+
+    def move_to(self, commit: str, *, keep_packages: bool) -> None:
+        """Exactly that commit's files, with no process or build product left from before."""
+        self.close()
+        _stamp_file(self.checkout.path).unlink(missing_ok=True)
+        self.checkout.reset(commit, keep=git.checkout.KEPT if keep_packages else ())
+        self._commit, self._files, self._stamp = commit, None, None
+
+    def allow(self, command: str, *, network: bool = False) -> None:
+        if network or sandbox.kind() == "none":
+            self._permit({"command": command, "network": network, "commit": self._commit})
+
+    def set_up(self) -> str | None:
+        """Runs the set-up if this checkout has not had it since a manifest last changed. Returns its failure."""
+        if self._stamp == self._manifest_stamp():
+            return None
+        command, failure = self._setup_command, None
+        if command is None:
+            present = {*self._tracked(), *self._top_manifests()}
+            command = detect(sorted(present), lambda name: self.sandbox.read_bytes(self.sandbox.root / name)).setup
+        if command:
+            self.allow(command)
+            done = self.sandbox.run(command, timeout=LONG_COMMAND, stop=self._stop)
+            if done.exit_code != 0:
+                how = "timed out" if done.timed_out else f"failed with exit status {done.exit_code}"
+                failure = f"The set-up `{command}` {how}:\n{clip(done.output.strip(), 3000)}"
+        self._stamp = self._manifest_stamp()
+        if not failure:
+            _stamp_file(self.checkout.path).write_text(self._stamp)
+        return failure
+
+    def _tracked(self) -> list[str]:
+        if self._files is None:
+            self._files = self.clone.files(self._commit)
+            self._nested_manifests = [path for path in self._files if "/" in path and paths.is_manifest(path)]
+        return self._files
+
+    def _top_manifests(self) -> list[str]:
+        return sorted(filter(paths.is_manifest, os.listdir(self.checkout.path)))  # noqa: PTH208 - runs at every step
+
+    def _manifest_stamp(self) -> str:
+        self._tracked()
+        names = self._top_manifests() + self._nested_manifests
+        return ascii([self._setup_command, *((name, _changed_at(self.checkout.path / name)) for name in names)])
+
+
+def _changed_at(path: Path) -> int | None:
+    try:
+        return path.lstat().st_mtime_ns
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def _stamp_file(path: Path) -> Path:
+    return path.with_name(f"{path.name}.setup")

@@ -1,0 +1,72 @@
+"""The round's own job: whatever comes next, from the pace's steps to the delivery and the tidying up."""
+
+from functools import partial
+
+from handrail.agents import bench
+from handrail.delivery import finishing, scheduling, shipping, suite, trial
+from handrail.rules.actors import SYSTEM
+from handrail.rules.stop import Stop
+from handrail.rules.text import headline
+from handrail.store import tables
+from handrail.store.db import snapshot, transaction
+from handrail.store.tx import Row
+from handrail.team import idle, pace, questions, repository, rounds, sessions, tasks
+from handrail.workspace.git import Checkout
+
+
+def advance(round_id: str, stop: Stop) -> None:
+    pace.keep_going(round_id)
+    with snapshot() as tx:
+        halted = questions.still_open(tx, round_id, job=round_id, type=questions.HALTS)
+    if not halted:
+        suite.with_permits(round_id, round_id, partial(_proceed, round_id, stop))
+    idle.explain(round_id)
+
+
+def _proceed(round_id: str, stop: Stop) -> None:
+    with snapshot() as tx:
+        round = tx.get(tables.rounds, round_id)
+        executing = sessions.newest_open(tx, round_id, "execution") and tx.last(tables.tasks, round_id=round_id)
+    if round.state == "open" and executing:
+        _execute(round, stop)
+    elif round.state == "delivered":
+        shipping.advance(round, stop)
+        _tidy(round)
+    elif round.state != "open":
+        if round.state != "merged":
+            finishing.push_locally(round_id, stop)
+        _tidy(round)
+
+
+def _execute(round: Row, stop: Stop) -> None:
+    if not round.tried:
+        trial.try_base(round.id, stop)
+    match scheduling.start_tasks(round.id):
+        case "complete":
+            finishing.finish(round.id, stop)
+        case "stuck" if round.unattended:
+            finishing.push_locally(round.id, stop)
+            _fail(round)
+
+
+def _fail(round: Row) -> None:
+    with transaction() as tx:
+        if scheduling.standing(tx, tx.get(tables.rounds, round.id)) == "stuck":
+            blocked = [task for task in tasks.of_round(tx, round.id) if task.status == "blocked"]
+            why = " ".join(f"{task.key} is blocked: {headline(task.reason, 300)}" for task in blocked)
+            rounds.end(SYSTEM, round.id, "failed", f"{why} `handrail resume` tries again.".strip())
+
+
+def _tidy(round: Row) -> None:
+    """Removes every checkout of the round, except a task's that holds unmerged work."""
+    suite.remove_checkouts(round)
+    clone = repository.clone(round.project_id)
+    with snapshot() as tx:
+        begun = [task for task in tasks.of_round(tx, round.id) if task.start]
+    for task in begun:
+        checkout = Checkout(clone, bench.task_place(round.project_id, task.id))
+        if not checkout.path.exists() or task.status in ("working", "in_review"):
+            continue
+        is_spent = task.status == "merged" or not checkout.exists()
+        if is_spent or not clone.changes(task.start, checkout.snapshot(task.start, "Unmerged work")):
+            bench.remove(round.project_id, checkout.path)
