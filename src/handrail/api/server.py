@@ -48,6 +48,7 @@ class Server(uvicorn.Server):
     def __init__(self, app: FastAPI, must_stop: Callable[[], object] = bool) -> None:
         config = uvicorn.Config(
             app,
+            log_config=None,
             log_level="warning",
             access_log=False,
             server_header=False,

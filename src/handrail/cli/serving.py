@@ -18,10 +18,11 @@ def serve(
 ) -> None:
     """Serve the page and the API, and run a worker."""
     with startup.loading():
-        from handrail import api, jobs
+        from handrail import api, jobs, telemetry
         from handrail.api import server
         from handrail.team import users
 
+    telemetry.log_as_json()
     with server.listen(host, port) as listener:
         link = users.issue_link(users.administrator())
         with startup.loading():

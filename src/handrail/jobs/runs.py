@@ -102,6 +102,8 @@ class Runs:
                 if failure := failure or _advance(job, stop):
                     stop.check()
                     endings.halt(job, failure)
+                    about = {"job": key, "round": job.round_id, "origin": failure.origin}
+                    logger.info("A job has stopped: %s", failure.message, extra={"fields": about})
                 with transaction() as tx:
                     return not tx.delete(jobs, id=key, again=False)
         except Stopped:
