@@ -31,7 +31,8 @@ class Message:
 
     @classmethod
     def from_json(cls, stored: Json) -> "Message":
-        return cls(**stored | {"calls": tuple(Call(**call) for call in stored.get("calls", ()))})
+        fields: Json = stored | {"calls": tuple(Call(**call) for call in stored.get("calls", ()))}
+        return cls(**fields)
 
 
 @dataclass(frozen=True, slots=True)

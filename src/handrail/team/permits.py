@@ -41,7 +41,7 @@ def ask_for_gate(tx: Tx, actor: Actor, session: Row, job: str, payload: Json) ->
     if action is None or action.status == "cancelled":
         action = propose(tx, actor, session, job, payload)
     if action.status != "denied":
-        return action.status != "pending"
+        return bool(action.status != "pending")
     # A denial is used up here, so that a retry asks again.
     tx.update(actions_table, action.id, job=None)
     why = f"No sandbox works here, so `{payload['command']}` needs approval. {actions.denial(action)}"

@@ -40,7 +40,7 @@ def add(tx: Tx, actor: Actor, name: str, place: str | None, exists: bool, **sett
 
 
 @operation
-def change(tx: Tx, actor: Actor, project_id: str, **settings: Any) -> Row:
+def change(tx: Tx, /, actor: Actor, project_id: str, **settings: Any) -> Row:
     access.require(tx, actor, project_id, "owner" if _BUDGETS & settings.keys() else "maintainer")
     if settings:
         tx.update(projects, project_id, **settings)

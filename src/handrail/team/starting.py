@@ -183,7 +183,9 @@ def _make_room(project: Row, options: Options) -> None:
 
 
 def _open(tx: Tx, actor: Actor, project: Row, options: Options, columns: dict[str, Any]) -> Row:
-    given = {name: value for name, value in vars(options).items() if name != "publish"} | {"allow": list(options.allow)}
+    given: dict[str, Any] = {name: value for name, value in vars(options).items() if name != "publish"} | {
+        "allow": list(options.allow)
+    }
     round = rounds.add(tx, actor, project, **given | columns)
     if options.kind == "build":
         session = sessions.begin(tx, actor, project.id, round.id, "chat")

@@ -36,7 +36,7 @@ def run(desk: Desk, call: Run) -> str:
     if done.timed_out:
         status = f"[timed out after {timeout:g} s, and was killed]"
     else:
-        status = f"[exit status {done.exit_code}]" if done.exit_code or not done.output else None
+        status = f"[exit status {done.exit_code}]" if done.exit_code or not done.output else ""
     return "\n".join(filter(None, [failed_setup and f"[{failed_setup}]", done.output, status]))
 
 
