@@ -17,7 +17,6 @@ from handrail.rules.errors import Failure, Refusal
 from handrail.rules.messages import Json
 from handrail.team import inbox, views, watching
 
-_DELIVERY = ("merge_protected", "publish_delivery")
 _IN_WORDS = ("question", "stopped_short", "message")
 _SPELLED = {"yes": "y", "no": "n"}
 
@@ -59,13 +58,11 @@ class Asker:
 
     def _present(self, item: Json) -> None:
         self._console.print()
-        if item["type"] in _DELIVERY:
+        if item["type"] in narration.DELIVERY:
             self._show_report()
         heading = drawing.text(summary.title(item), "bold")
         card = drawing.parts(cards.of_item(self._actor, item))
         self._console.print(Panel(card, title=heading, title_align="left", border_style="cyan", padding=(1, 2)))
-        if item["type"] in _DELIVERY and (failed := watching.setback(self._actor, self._round_id)):
-            self._say(narration.setback(failed), "red")
         team = watching.at_work(self._actor, self._round_id)
         if names := [narration.who(agent.name, agent.task) for agent in team if not agent.waits_on]:
             self._say(f"Still at work meanwhile: {', '.join(names)}", "dim")

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from handrail.cli import home, request, startup
 from handrail.cli.options import AsJson, Detach, Yes
-from handrail.cli.output import show
+from handrail.cli.output import note, show
 from handrail.rules.actors import Actor
 
 Id = Annotated[str, Argument(metavar="ID", help="As `handrail inbox` shows it.")]
@@ -79,6 +79,7 @@ def _decide(decision: Callable[[Actor], str | None], id: str, yes: bool, detach:
     if round_id is None:
         show({"id": id, "round_id": None}, f"{id} is decided.", as_json)
         return 0
+    note(f"{id} is decided.")
     if yes:
         resuming.leave_unattended(actor, round_id)
     return following.go_on(actor, round_id, as_json, detach=detach, ask=not yes)

@@ -1,5 +1,6 @@
 """Running a round's jobs in this process until it is blocked, and saying how it stands."""
 
+import logging
 import os
 import sys
 import time
@@ -35,6 +36,14 @@ class _Lines:
         return False
 
 
+class _Warnings(logging.Handler):
+    """They may quote a forge or a model."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):  # the terminal has gone
+            note(self.format(record))
+
+
 def can_ask() -> bool:
     """A job in the background has a terminal too, but reading from it would stop the process."""
     with suppress(OSError):
@@ -60,6 +69,7 @@ def work(
     actor: Actor, round_id: str, *, ask: bool, from_start: bool = False, first: Callable[[], None] | None = None
 ) -> None:
     """`first` runs once the worker is up, so that it delays no job."""
+    logging.basicConfig(format="%(message)s", handlers=[_Warnings(logging.WARNING)])
     try:
         startup.load_worker()
         from handrail import jobs
@@ -116,8 +126,6 @@ def conclude(actor: Actor, round_id: str, as_json: bool) -> int:
 def present(actor: Actor, round_id: str, as_json: bool) -> Json:
     round = views.round(actor, round_id)
     show(round, "" if as_json else summary.of_round(actor, round), as_json)
-    if setback := watching.setback(actor, round_id):
-        note(narration.setback(setback))
     return round
 
 

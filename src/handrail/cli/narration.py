@@ -5,9 +5,8 @@ from datetime import datetime
 from handrail.cli.output import one_line
 from handrail.rules.messages import Json
 from handrail.rules.text import headline
-from handrail.store.tx import Row
 
-_DELIVERY = {"merge_protected": "merge", "publish_delivery": "publishing"}
+DELIVERY = ("merge_protected", "publish_delivery")
 _NOT_LOGGED = ("agent", "task")
 
 
@@ -26,12 +25,16 @@ def milestone(event: Json) -> str | None:
     match event["type"]:
         case "agent.status" if facts["status"] == "working" and not facts["task"]:
             return f"{agent} is working"
-        case "agent.message" if facts.get("text", "").strip() and not facts["task"]:
+        case "agent.message" if facts["text"].strip() and not facts["task"]:
             return f"{agent}: {short(facts['text'], 400)}"
         case "agent.error":
             return f"{agent}: {short(facts['message'], 400)} ({facts['origin']})"
         case "round.error":
-            return f"{short(facts['message'], 400)} ({facts['origin']})"
+            return f"Failed: {short(facts['message'], 1000)} ({facts['origin']})"
+        case "agent.retrying":
+            return f"{agent}: {short(facts['message'], 400)}"
+        case "base.tried":
+            return f"Before any change: {short(facts['summary'])}"
         case "artifact.written" if facts["kind"] not in ("verdict", "report"):
             return f"{event['actor']['id']} wrote the {facts['kind'].replace('_', ' ')}"
         case "task.status" if facts["status"] != "queued":
@@ -42,7 +45,7 @@ def milestone(event: Json) -> str | None:
             return f"{facts['task'] or agent} {facts['gate']} {outcome}: {short(facts['summary'])}".removesuffix(": ")
         case "action.denied" if event["actor"]["kind"] == "system":
             return f"{facts['type']} was denied: {short(facts['reason'])}"
-        case "action.failed" if facts["type"] not in _DELIVERY:
+        case "action.failed" if facts["type"] not in DELIVERY:
             return f"{facts['type']} failed: {short(facts['reason'])}"
         case "repository.provisioned":
             return f"The repository is {facts['location']}"
@@ -55,13 +58,19 @@ def activity(event: Json) -> str | None:
     """What the agent is doing after this event, if the event tells."""
     facts = event["payload"]
     match event["type"]:
-        case "tool.call":
-            return f"{facts['name']} {short(facts.get('summary'))}"
-        case "tool.result" | "agent.status":
-            return "thinking"
+        case "agent.message":
+            return ", ".join(map(_call, facts["calls"])) or None
+        case "tool.result":
+            return f"thinking after {facts['name']}"
+        case "agent.retrying":
+            return "waiting for the model"
         case "gate.result":
             return f"{facts['gate']} {'passed' if facts['passed'] else 'objected'}"
     return None
+
+
+def _call(call: Json) -> str:
+    return f"{call['name']} {call['summary']}".rstrip()
 
 
 def entry(event: Json) -> str:
@@ -71,9 +80,7 @@ def entry(event: Json) -> str:
     actor = "you" if event["actor"]["kind"] == "user" else event["actor"]["id"]
     subject = who(facts.get("agent") or actor, facts.get("task"))
     shown = {name: value for name, value in facts.items() if name not in _NOT_LOGGED and not name.endswith("_id")}
+    if event["type"] == "agent.message":
+        shown["calls"] = ", ".join(map(_call, facts["calls"]))
     details = "  ".join(f"{name}={short(str(value))}" for name, value in shown.items() if value not in (None, ""))
     return f"{clock}  {subject:<20} {event['type']:<20} {details}".rstrip()
-
-
-def setback(action: Row) -> str:
-    return f"The {_DELIVERY[action.type]} failed: {action.reason}"

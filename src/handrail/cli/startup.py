@@ -47,6 +47,4 @@ def warm(agent: str, model: str | None) -> None:
         with loading(), suppress(Failure):
             models.warm(models.choose(agent, model))
 
-    # Two threads that both enter pydantic's import cycles can see half a module.
-    import_module("pydantic.main")
     threading.Thread(target=load, name="warm", daemon=True).start()

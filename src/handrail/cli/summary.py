@@ -64,7 +64,7 @@ def of_item(actor: Actor, item: Json) -> str:
 def next_steps(round: Json) -> list[str]:
     lines = []
     for item in round["waiting"]:
-        lines += [f"{title(item)}: {short(item['summary'])}", *(f"  {line}" for line in commands(item))]
+        lines += [f"{title(item)}: {short(item['summary'], 1000)}", *(f"  {line}" for line in commands(item))]
     return lines + _resumption(round)
 
 

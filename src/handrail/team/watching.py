@@ -9,7 +9,7 @@ from handrail.rules.actors import Actor
 from handrail.rules.messages import Json
 from handrail.store import log
 from handrail.store.db import query, snapshot
-from handrail.store.tables import actions, agents, artifacts, instructions, projects, rounds, sessions, workers
+from handrail.store.tables import agents, artifacts, instructions, projects, rounds, sessions, workers
 from handrail.store.tx import Row, Tx
 from handrail.team import access, turns
 
@@ -81,16 +81,6 @@ def artifact(tx: Tx, actor: Actor, artifact_id: str) -> Row:
 @query
 def newest_artifact(tx: Tx, actor: Actor, round_id: str, kind: str) -> Row | None:
     return tx.last(artifacts, round_id=row(actor, round_id).id, kind=kind)
-
-
-@query
-def setback(tx: Tx, actor: Actor, round_id: str) -> Row | None:
-    """The merge or publish that failed, unless one has gone through since."""
-    if row(actor, round_id).state in ("merged", "cancelled"):
-        return None
-    kinds = ("merge_protected", "publish_delivery")
-    last = tx.last(actions, round_id=round_id, type=kinds, status=("failed", "executed"))
-    return last if last and last.status == "failed" else None
 
 
 @query
