@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from handrail import models
+from handrail import models, telemetry
 from handrail.rules.budget import MAX_OUTPUT_TOKENS
 from handrail.rules.messages import Message, ToolSpec
 from handrail.rules.stop import Stop
@@ -61,7 +61,11 @@ class Line:
                 self.reserve(tx, history)
         self._standing = None
         try:
-            completion = self._stream(history)
+            with telemetry.span("model call", agent=self._agent.name, round=self._agent.round_id) as about:
+                about["gen_ai.request.model"] = self.choice.name
+                completion = self._stream(history)
+                about["gen_ai.usage.input_tokens"] = completion.usage.input_tokens
+                about["gen_ai.usage.output_tokens"] = completion.usage.output_tokens
         except models.ContextFull:
             with transaction() as tx:
                 tx.update(agents, self._agent.id, **turns.NO_RESERVATION)

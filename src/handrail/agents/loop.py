@@ -6,7 +6,7 @@ A step makes two commits: the reply with "its first call has started", and a res
 import json
 from contextlib import closing, suppress
 
-from handrail import models
+from handrail import models, telemetry
 from handrail.agents import compaction, opening, tools
 from handrail.agents.desk import Desk
 from handrail.agents.line import Line, Paused
@@ -36,7 +36,8 @@ def advance(agent_id: str, stop: Stop) -> None:
         if agent.status != "working" or agent.waits_on:
             return
         turn = Turn(tx, agent, stop)
-    with closing(turn.desk), suppress(Paused):
+    about = {"agent": agent.name, "round": agent.round_id, "session": agent.session_id, "task": agent.task}
+    with telemetry.span("turn", **about), closing(turn.desk), suppress(Paused):
         turn.begin()
         while turn.goes_on:
             stop.check()

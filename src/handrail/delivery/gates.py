@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from functools import partial
 
-from handrail import forges
+from handrail import forges, telemetry
 from handrail.agents import bench
 from handrail.delivery import attention, proofs, secops
 from handrail.delivery.suite import Suite, with_permits
@@ -59,7 +59,8 @@ def _judge(submission_id: str, stop: Stop) -> None:
     round, record, objection = branch.ensure(submission.round_id, stop), Record(), None
     try:
         submission = submission if submission.commit else _commit(round, submission)
-        _run_gates(round, submission, record, stop)
+        with telemetry.span("gates", round=round.id, task=submission.task, commit=submission.commit):
+            _run_gates(round, submission, record, stop)
     except Objection as raised:
         objection = raised
     except Refusal as refusal:
@@ -117,7 +118,8 @@ def _run_gates(round: Row, submission: Row, record: Record, stop: Stop) -> None:
         _no_conflict_markers(added, files)
         with Suite(round, submission.id, stop) as suite:
             _tests_and_proofs(suite, round, submission, record)
-    scanned = secops.check(submission, added, files)
+    with telemetry.span("gate secops"):
+        scanned = secops.check(submission, added, files)
     record.attention += scanned.notes
     if scanned.objection:
         raise Objection("secops", scanned.objection)
@@ -139,13 +141,15 @@ def _tests_and_proofs(suite: Suite, round: Row, submission: Row, record: Record)
         others = plans.criteria(artifacts.stories(tx, round)).keys() - set(task.criteria)
         modules = (execution.module_map_of(tx, round) or {}).get("modules", [])
     changes = suite.clone.changes(submission.start, submission.commit)
-    tests = suite.judge(submission.commit, submission.start)
+    with telemetry.span("gate tests"):
+        tests = suite.judge(submission.commit, submission.start)
     told = proof.counts(tests.run) + (f"; these failed before too: {some(tests.earlier)}" if tests.earlier else "")
     record.tests = {"command": tests.run.command, "told": told, "earlier": tests.earlier, "flaky": tests.flaky}
     if tests.objection:
         raise Objection("tests", tests.objection)
     record.passed["tests"] = told
-    records = proofs.check(suite, submission, changes, others)
+    with telemetry.span("gate proof"):
+        records = proofs.check(suite, submission, changes, others)
     if faults := [f"{claim['criterion']}: {claim['fault']}" for claim in records if "fault" in claim]:
         raise Objection("proof", "\n".join(["The proof does not hold.", *faults]))
     own_paths = [path for module in modules if module["name"] == task.module for path in module["paths"]]

@@ -31,11 +31,11 @@ def _proceed(round_id: str, stop: Stop) -> None:
         _execute(round, stop)
     elif round.state == "delivered":
         shipping.advance(round, stop)
-        _tidy(round)
+        tidy(round)
     elif round.state != "open":
         if round.state != "merged":
             finishing.push_locally(round_id, stop)
-        _tidy(round)
+        tidy(round)
 
 
 def _execute(round: Row, stop: Stop) -> None:
@@ -57,12 +57,17 @@ def _fail(round: Row) -> None:
             rounds.end(SYSTEM, round.id, "failed", f"{why} `handrail resume` tries again.".strip())
 
 
-def _tidy(round: Row) -> None:
+def tidy(round: Row) -> None:
     """Removes every checkout of the round, except a task's that holds unmerged work."""
     suite.remove_checkouts(round)
     clone = repository.clone(round.project_id)
     with snapshot() as tx:
         begun = [task for task in tasks.of_round(tx, round.id) if task.start]
+        resting = tx.find(tables.agents, round_id=round.id, status="idle")
+    # A kill just after a turn's last commit leaves its view behind.
+    for view in (bench.place(round.project_id, f"view-{agent.id}") for agent in resting):
+        if view.exists():
+            bench.remove(round.project_id, view)
     for task in begun:
         checkout = Checkout(clone, bench.task_place(round.project_id, task.id))
         if not checkout.path.exists() or task.status in ("working", "in_review"):

@@ -14,6 +14,8 @@ _MINUTE = 60.0
 
 
 def start(closing: threading.Event, tidy_queue: Callable[[], None] | None) -> None:
+    """Only a worker on the shared queue has one to tidy, and only such a worker looks after other rounds."""
+    _repeat(_clean_up, _MINUTE, 60 * _MINUTE, closing)
     if tidy_queue:
         _repeat(tidy_queue, _MINUTE, _MINUTE, closing)
         _repeat(_look_at_pull_requests, _MINUTE, _MINUTE, closing)
@@ -30,6 +32,12 @@ def _repeat(chore: Callable[[], object], first: float, period: float, closing: t
                 logger.exception("A chore failed, and will be tried again")
 
     threading.Thread(target=run, name=chore.__name__, daemon=True).start()
+
+
+def _clean_up() -> None:
+    from handrail.delivery import cleanup
+
+    cleanup.sweep()
 
 
 def _look_at_pull_requests() -> None:
