@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from handrail import config
+from handrail.models import replay
 from handrail.rules.errors import SetupFailure
 
 
@@ -84,6 +85,8 @@ def check(choice: Choice) -> None:
             f"{choice.name!r} is not a model name. Set HANDRAIL_MODEL or --model to provider:model, "
             f"such as {PROVIDERS['anthropic'].default}."
         )
+    if choice.name == replay.NAME:
+        return
     patience()
     reach = access(choice)
     if choice.provider not in PROVIDERS:

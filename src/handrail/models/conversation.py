@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from handrail.models import replay
 from handrail.models.choice import Choice, check
 from handrail.models.loading import LOADING
 from handrail.models.prices import context_window
@@ -48,6 +49,8 @@ class Conversation:
         Both callbacks run on the calling thread. After `on_retry`, the text starts again from its beginning.
         """
         stop.check()
+        if self.choice.name == replay.NAME:
+            return Completion(*replay.reply(*self._opening, history, stop), cut_off=False)
         if self._exchange is None or not self._exchange.transcript.leads_to(history):
             self._exchange = _open(self.choice, *self._opening)
         exchange = self._exchange
@@ -61,8 +64,9 @@ class Conversation:
 
 def warm(choice: Choice) -> None:
     """Loads the provider's library and the prices ahead of the first call."""
-    _open(choice, "", (), {})
-    context_window(choice)
+    if choice.name != replay.NAME:
+        _open(choice, "", (), {})
+        context_window(choice)
 
 
 def trial(choice: Choice) -> str | None:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from handrail import config
+from handrail.models import replay
 from handrail.models.choice import Choice
 from handrail.models.loading import LOADING
 
@@ -49,6 +50,8 @@ def context_window(choice: Choice) -> int | None:
 
 
 def _rates(choice: Choice, input_tokens: int) -> Rates | None:
+    if choice.name == replay.NAME:
+        return Rates(0, 0, 0, 0)
     prices = config.load().prices
     if own := prices.get(choice.name) or prices.get(choice.model):
         read = own.input if own.cached_input is None else own.cached_input
