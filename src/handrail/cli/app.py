@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
@@ -118,6 +119,9 @@ def main() -> NoReturn:
                 stream.flush()
         os._exit(128 + received[0] if status == 130 and received else status)
 
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # the caller closed it
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
     # Registered first, it runs after every other clean-up, and saves the interpreter's slow teardown.
     atexit.register(leave)
     for number in _STOPPING:

@@ -73,8 +73,6 @@ def _decide(decision: Callable[[Actor], str | None], id: str, yes: bool, detach:
     from handrail.team import resuming
 
     actor = home.actor()
-    if not detach:
-        startup.load_worker()
     round_id = decision(actor)
     if round_id is None:
         show({"id": id, "round_id": None}, f"{id} is decided.", as_json)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Protocol
 
+from handrail import jobs
 from handrail.cli import narration, startup, summary
 from handrail.cli.output import complain, note, show
 from handrail.rules.actors import Actor
@@ -58,29 +59,23 @@ def follow(
     as_json: bool,
     *,
     ask: bool = True,
-    from_start: bool = False,
-    first: Callable[[], None] | None = None,
+    introduce: Callable[[], None] | None = None,
 ) -> int:
-    work(actor, round_id, ask=ask, from_start=from_start, first=first)
+    work(actor, round_id, ask=ask, introduce=introduce)
     return conclude(actor, round_id, as_json)
 
 
-def work(
-    actor: Actor, round_id: str, *, ask: bool, from_start: bool = False, first: Callable[[], None] | None = None
-) -> None:
-    """`first` runs once the worker is up, so that it delays no job."""
+def work(actor: Actor, round_id: str, *, ask: bool, introduce: Callable[[], None] | None = None) -> None:
+    """A new round comes with `introduce`, which runs once the worker is up so that it delays no job."""
     logging.basicConfig(format="%(message)s", handlers=[_Warnings(logging.WARNING)])
     try:
-        startup.load_worker()
-        from handrail import jobs
-
-        tail = watching.Tail(actor, round_id, from_start=from_start)
+        tail = watching.Tail(actor, round_id, from_start=bool(introduce))
         row = watching.row(actor, round_id)
         with jobs.Worker(round_id) as worker:
-            if row.state == "open":
+            if introduce:
+                introduce()
+            elif row.state == "open":
                 startup.warm(DEVELOPER if row.kind == "fix" or row.plan_id else "creative", row.model)
-            if first:
-                first()
             with _watcher(actor, round_id, ask and can_ask()) as watcher:
                 while not worker.failure:
                     busy = _stays_busy(round_id)
@@ -135,6 +130,11 @@ def go_on(actor: Actor, round_id: str, as_json: bool, *, detach: bool, ask: bool
         return follow(actor, round_id, as_json, ask=ask)
     glance(actor, round_id, as_json)
     return 0
+
+
+def follow_if_alone(actor: Actor, round_id: str, as_json: bool, *, detach: bool) -> int:
+    """Where another process already runs the round, there is nothing to wait for."""
+    return go_on(actor, round_id, as_json, detach=detach or bool(watching.live_workers(actor, round_id)))
 
 
 def glance(actor: Actor, round_id: str, as_json: bool) -> None:

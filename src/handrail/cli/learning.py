@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from handrail.cli import home, startup
+from handrail.cli import home
 from handrail.cli.options import AsJson, Round
 from handrail.cli.output import complain, show
 
@@ -18,7 +18,6 @@ def retro(round: Round = None, as_json: AsJson = False) -> int:
 
     actor, round_id = home.newest(round)
     models.check(models.choose("psychologist", watching.row(actor, round_id).model))
-    startup.load_worker()
     observer = retro.start(actor, round_id)
     following.work(actor, round_id, ask=False)
     found = watching.newest_artifact(actor, round_id, "diagnosis")

@@ -35,7 +35,7 @@ def milestone(event: Json) -> str | None:
             return f"{agent}: {short(facts['message'], 400)}"
         case "base.tried":
             return f"Before any change: {short(facts['summary'])}"
-        case "artifact.written" if facts["kind"] not in ("verdict", "report"):
+        case "artifact.written" if event["actor"]["kind"] == "agent" and facts["kind"] != "verdict":
             return f"{event['actor']['id']} wrote the {facts['kind'].replace('_', ' ')}"
         case "task.status" if facts["status"] != "queued":
             why = f": {short(facts['reason'])}" if facts["reason"] else ""

@@ -10,6 +10,7 @@ from handrail.cli import home, startup
 from handrail.cli import request as requests
 from handrail.cli.options import AsJson, Model, Setup, Test, Yes
 from handrail.cli.output import note
+from handrail.rules.roster import DEVELOPER
 
 Request = Annotated[str, Argument(metavar="REQUEST", help="Text, @FILE, - for standard input, or an issue's URL.")]
 Repo = Annotated[
@@ -91,11 +92,13 @@ def _start(repo: str | None, request: str, as_json: bool, **settings: Any) -> in
     with startup.loading():
         from handrail.cli.following import follow
         from handrail.team import starting, users, views
+        from handrail.workspace import sandbox
 
     options = starting.Options(**settings)
+    startup.warm("creative" if options.kind == "build" else DEVELOPER, options.model)
     if home.is_new():
         starting.check_at(repo, request, options)
-    startup.load_worker_and_sandbox()
+    sandbox.kind()
     actor = users.administrator()
     round = starting.start_at(actor, repo, request, options)
 
@@ -104,7 +107,7 @@ def _start(repo: str | None, request: str, as_json: bool, **settings: Any) -> in
         note(f"Round {round.id} in {place}")
         _say_what_is_left_out(place, round.base_branch)
 
-    return follow(actor, round.id, as_json, ask=not options.unattended, from_start=True, first=introduce)
+    return follow(actor, round.id, as_json, ask=not options.unattended, introduce=introduce)
 
 
 def _say_what_is_left_out(place: str, base_branch: str | None) -> None:

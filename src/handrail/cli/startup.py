@@ -4,7 +4,6 @@ import gc
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib import import_module
 
 from handrail.rules.errors import Failure
 
@@ -20,26 +19,8 @@ def loading() -> Iterator[None]:
         gc.enable()
 
 
-def load_worker() -> None:
-    """Called before a command writes: until its own worker is up, a server's worker would take the new jobs."""
-    with loading():
-        import_module("handrail.jobs")
-
-
-def load_worker_and_sandbox() -> None:
-    """The probe is a subprocess, so it costs nothing beside the imports. Raises if the chosen sandbox cannot work."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    from handrail.workspace import sandbox
-
-    with ThreadPoolExecutor(1) as pool:
-        probe = pool.submit(sandbox.kind)
-        load_worker()
-        probe.result()
-
-
 def warm(agent: str, model: str | None) -> None:
-    """Loads the provider's library while git and the tests run."""
+    """Loads the provider's library while git, the sandbox's probe and the tests run."""
     from handrail import models
 
     def load() -> None:

@@ -4,11 +4,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from handrail.cli import home, startup
+from handrail.cli import home
 from handrail.cli import request as requests
 from handrail.cli.options import AsJson, Detach, InRound, Model, Setup, Test, Unfinished, Yes
 from handrail.cli.output import note, show
-from handrail.rules.actors import Actor
 
 Task = Annotated[str, Argument(metavar="TASK", help="Its key, such as T2.")]
 
@@ -24,10 +23,11 @@ def resume(
     """Carry a round on from where it stopped."""
     from handrail.cli import following
     from handrail.team import resuming, views, watching
+    from handrail.workspace import sandbox
 
     actor, round_id = home.unfinished(round)
     if watching.row(actor, round_id).state in views.UNFINISHED:
-        startup.load_worker_and_sandbox()
+        sandbox.kind()
         resuming.resume(actor, round_id, test_command=test, setup_command=setup, model=model, unattended=yes)
     elif not views.is_busy(round_id):
         return following.conclude(actor, round_id, as_json)
@@ -52,12 +52,13 @@ def say(
     as_json: AsJson = False,
 ) -> int:
     """Steer an agent while it works."""
+    from handrail.cli import following
     from handrail.team import conversation
 
     words = requests.read("message", text) if text == "-" else text
     actor, round_id = home.under_way(round)
     note(f"Sent to {conversation.say(actor, round_id, words, to)}.")
-    return _leave_or_follow(actor, round_id, detach, as_json)
+    return following.follow_if_alone(actor, round_id, as_json, detach=detach)
 
 
 def revise(
@@ -76,8 +77,6 @@ def revise(
 
     words = None if request is None else requests.read("request", request)
     actor, round_id = home.newest(round, ("delivered",))
-    if not detach:
-        startup.load_worker()
     resuming.revise(actor, round_id, words)
     if yes:
         resuming.leave_unattended(actor, round_id)
@@ -92,11 +91,12 @@ def retry(
     as_json: AsJson = False,
 ) -> int:
     """Give a blocked task another try."""
+    from handrail.cli import following
     from handrail.team import tasks
 
     actor, round_id = home.under_way(round)
     tasks.retry(actor, round_id, task, guidance)
-    return _leave_or_follow(actor, round_id, detach, as_json)
+    return following.follow_if_alone(actor, round_id, as_json, detach=detach)
 
 
 def skip(
@@ -107,11 +107,12 @@ def skip(
     as_json: AsJson = False,
 ) -> int:
     """Leave out a task and those that depend on it."""
+    from handrail.cli import following
     from handrail.team import tasks
 
     actor, round_id = home.under_way(round)
     tasks.skip(actor, round_id, task, reason)
-    return _leave_or_follow(actor, round_id, detach, as_json)
+    return following.follow_if_alone(actor, round_id, as_json, detach=detach)
 
 
 def waive(
@@ -144,11 +145,3 @@ def parallelize(
     then = f"To confirm: handrail approve {action.id}" if action.status == "pending" else action.reason
     shown = {name: getattr(action, name) for name in ("id", "type", "status", "summary", "payload", "round_id")}
     show(shown, f"{action.summary}. {then}", as_json)
-
-
-def _leave_or_follow(actor: Actor, round_id: str, detach: bool, as_json: bool) -> int:
-    """Where another process already runs the round, there is nothing to wait for."""
-    from handrail.cli import following
-    from handrail.team import watching
-
-    return following.go_on(actor, round_id, as_json, detach=detach or bool(watching.live_workers(actor, round_id)))

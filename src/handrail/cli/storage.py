@@ -28,9 +28,11 @@ def worker() -> int:
     from handrail import telemetry
 
     telemetry.log_as_json()
-    startup.load_worker_and_sandbox()
-    from handrail import jobs
+    with startup.loading():
+        from handrail import jobs
+        from handrail.workspace import sandbox
 
+    sandbox.kind()
     try:
         with jobs.Worker() as running:
             logger.info("The worker is ready", extra={"fields": {"worker": running.id}})
