@@ -30,14 +30,15 @@ async def secret_of(request: Request) -> str | None:
     if bearer := await _bearer(request):
         return bearer.credentials
     secret = await _cookie(request)
-    if secret and request.method not in ("GET", "HEAD") and not _is_same_origin(request):
-        raise Refusal("forbidden", "A change made with the cookie needs an Origin header that names this server.")
+    if secret and request.method not in ("GET", "HEAD"):
+        require_same_origin(request)
     return secret
 
 
-def _is_same_origin(request: Request) -> bool:
+def require_same_origin(request: Request) -> None:
     host = request.headers.get("host", "").lower()
-    return request.headers.get("origin", "").lower() in (f"http://{host}", f"https://{host}")
+    if request.headers.get("origin", "").lower() not in (f"http://{host}", f"https://{host}"):
+        raise Refusal("forbidden", "A change made with the cookie needs an Origin header that names this server.")
 
 
 class _Guarded(APIRoute):

@@ -75,11 +75,11 @@ class Watcher:
     def __init__(self) -> None:
         self._waiting: dict[Reader, asyncio.Event] = {}
         self._poller: asyncio.Task[None] | None = None
-        self._closed = False
+        self.closed = False
 
     def close(self) -> None:
         """Ends every stream, so that the server can stop."""
-        self._closed = True
+        self.closed = True
         for woken in self._waiting.values():
             woken.set()
 
@@ -87,7 +87,7 @@ class Watcher:
         clock = asyncio.get_running_loop().time
         yield ": open\n\n"
         spoke = clock()
-        while not self._closed:
+        while not self.closed:
             try:
                 chunk, more = await run_in_threadpool(reader.read)
             except Refusal:
@@ -95,7 +95,7 @@ class Watcher:
             if chunk or clock() - spoke > _KEEP_ALIVE:
                 yield chunk or ": still here\n\n"
                 spoke = clock()
-            if not more and not self._closed:
+            if not more and not self.closed:
                 await self._wait(reader)
 
     async def _wait(self, reader: Reader) -> None:

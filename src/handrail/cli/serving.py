@@ -18,7 +18,7 @@ def serve(
 ) -> None:
     """Serve the page and the API, and run a worker."""
     with startup.loading():
-        from handrail import api, jobs, telemetry
+        from handrail import api, jobs, telemetry, web
         from handrail.api import server
         from handrail.team import users
 
@@ -27,6 +27,7 @@ def serve(
         link = users.issue_link(users.administrator())
         with startup.loading():
             app = api.create_app(server.hosts(listener, allow_host or ()))
+            web.install(app)
         worker = jobs.Worker()
         running = server.Server(app, must_stop=lambda: worker.failure)
         running.take_signals()

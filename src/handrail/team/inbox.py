@@ -34,12 +34,12 @@ _TABLES = {"hnd": handoffs_table, "act": actions, "qst": questions_table}
 _IN_OPEN_SESSION = sa.exists().where(
     sessions_table.c.id == handoffs_table.c.session_id, sessions_table.c.status == "open"
 )
-_WAITING = {
+WAITING = {
     handoffs_table: sa.and_(handoffs_table.c.status == "offered", _IN_OPEN_SESSION),
     actions: actions.c.status == "pending",
     questions_table: questions_table.c.status == "open",
 }
-_OF_ROUND = [t.select().where(t.c.round_id == sa.bindparam("round"), waits) for t, waits in _WAITING.items()]
+_OF_ROUND = [t.select().where(t.c.round_id == sa.bindparam("round"), waits) for t, waits in WAITING.items()]
 
 
 def of_round(tx: Tx, round_id: str) -> list[Json]:
@@ -69,7 +69,7 @@ def _age(row: Row) -> tuple[str, str]:
 
 def _batch(tx: Tx, actor: Actor, cursor: tuple[str, str], limit: int) -> list[Row]:
     rows = []
-    for table, waits in _WAITING.items():
+    for table, waits in WAITING.items():
         newer = sa.tuple_(table.c.at, table.c.id) > cursor
         statement = table.select().where(waits, newer, access.visible(tx, actor, table.c.project_id))
         rows += tx.rows(statement.order_by(table.c.at, table.c.id).limit(limit))

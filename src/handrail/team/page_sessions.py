@@ -1,0 +1,101 @@
+"""A session as a conversation."""
+
+import sqlalchemy as sa
+
+from handrail.rules.actors import Actor
+from handrail.rules.messages import Json, Message
+from handrail.rules.roster import is_developer
+from handrail.store import log
+from handrail.store.db import query
+from handrail.store.tables import actions, agents, artifacts, events, handoffs, messages, rounds, sessions, users
+from handrail.store.tx import Row, Tx, missing
+from handrail.team import access, architecture, turns
+from handrail.team import artifacts as artifacts_of
+from handrail.team import handoffs as handoffs_of
+
+WINDOW, WIDEST = 200, 600
+"""How many events a conversation opens with, and how many it grows to while it stays open."""
+
+_UNSHOWN = (
+    *("agent.status", "agent.done", "question.answered", "question.withdrawn", "session.opened"),
+    *(f"handoff.{status}" for status in ("accepted", "rejected", "superseded", "completed")),
+    *(f"action.{status}" for status in ("approved", "denied", "cancelled", "executed", "failed")),
+)
+"""These show as the present state of an agent, a handoff or an action."""
+
+_SUBJECTS = {
+    "handoff.offered": (handoffs, "handoff_id"),
+    "action.proposed": (actions, "action_id"),
+    "artifact.written": (artifacts, "artifact_id"),
+}
+
+
+@query
+def conversation(tx: Tx, actor: Actor, session_id: str, before: int | None, since: int | None) -> Json:
+    """The newest entries, or the newest before a `seq`. `since` keeps those that the reader already has."""
+    session = access.fetch(tx, actor, sessions, session_id, "viewer")
+    shown = events.select().where(events.c.session_id == session_id, events.c.type.not_in(_UNSHOWN))
+    window = shown.where(events.c.seq >= (since or 0), events.c.seq < (before or session.seq + 1))
+    rows = tx.rows(window.order_by(events.c.seq.desc()).limit(WIDEST if since else WINDOW))[::-1]
+    first = rows[0].seq if rows else 1
+    team = tx.find(agents, session_id=session_id)
+    return {
+        "session": session,
+        "round": session.round_id and tx.get(rounds, session.round_id),
+        "siblings": tx.find(sessions, project_id=session.project_id, round_id=session.round_id),
+        "entries": _entries(tx, rows),
+        "first": first,
+        "has_earlier": bool(tx.rows(shown.where(events.c.seq < first).limit(1))),
+        "team": [agent for agent in team if agent.active or agent.status != "idle"],
+        "developers": [agent for agent in team if is_developer(agent.name) and turns.in_turn(agent)],
+        "active": tx.find(agents, project_id=session.project_id, active=True),
+        "can_confirm_architecture": _can_confirm_architecture(tx, session),
+    }
+
+
+def _can_confirm_architecture(tx: Tx, session: Row) -> bool:
+    unserved = not all(handoffs_of.served(tx, session.project_id, name) for name in architecture.BUILDERS)
+    architect = tx.last(agents, session_id=session.id, name="architect", active=True)
+    return bool(architect and unserved and artifacts_of.module_map(tx, session.project_id))
+
+
+def _entries(tx: Tx, rows: list[Row]) -> list[Json]:
+    """Each event with the row that it is about. A tool's result joins its call."""
+    people = {user.id: user.name for user in tx.find(users, id=tuple({row.actor_id for row in rows}))}
+    entries: list[Json] = []
+    calls: dict[tuple[str, str], Json] = {}
+    for row in rows:
+        entry = log.public(row) | {"by": people.get(row.actor_id, row.actor_id), "result": None}
+        entry["about"] = row.payload.get("question_id")
+        if row.type == "tool.result":
+            if call := calls.pop((row.payload["agent_id"], row.payload["call_id"]), None):
+                call["result"] = row.payload["summary"]
+            continue
+        if row.type == "tool.call":
+            calls[row.payload["agent_id"], row.payload["call_id"]] = entry
+        elif row.type in _SUBJECTS:
+            table, name = _SUBJECTS[row.type]
+            subject = entry["subject"] = tx.get(table, row.payload[name])
+            entry["about"] = subject.id
+            entry["replacement"] = table is handoffs and subject.replaced_by and tx.get(table, subject.replaced_by)
+        entries.append(entry)
+    return entries
+
+
+@query
+def call(tx: Tx, actor: Actor, session_id: str, seq: int) -> Json:
+    """The whole of the call that a `tool.call` event sums up, and its result if it has one."""
+    access.fetch(tx, actor, sessions, session_id, "viewer")
+    event = tx.last(events, session_id=session_id, seq=seq, type="tool.call")
+    if event is None:
+        raise missing(events, str(seq))
+    agent_id, call_id = event.payload["agent_id"], event.payload["call_id"]
+    # Some models give every call the same id, so the event's place among its namesakes picks the call.
+    namesakes = sa.select(events.c.payload).where(
+        events.c.session_id == session_id, events.c.seq < seq, events.c.type == "tool.result"
+    )
+    place = sum((row.payload["agent_id"], row.payload["call_id"]) == (agent_id, call_id) for row in tx.rows(namesakes))
+    past = [Message.from_json(row.body) for row in tx.find(messages, agent_id=agent_id)]
+    made = [each for message in past for each in message.calls if each.id == call_id]
+    results = [message.text for message in past if message.call_id == call_id]
+    return {"call": next(iter(made[place:]), None), "result": next(iter(results[place:]), None)}

@@ -1,0 +1,56 @@
+// Makes a part of the page equal to its fresh copy while keeping the nodes that are there,
+// so typed text, focus, open folds and scroll positions stay.
+
+export function morph(node, fresh) {
+  if (node.nodeType !== Node.ELEMENT_NODE) {
+    if (node.nodeValue !== fresh.nodeValue) node.nodeValue = fresh.nodeValue;
+    return;
+  }
+  if (node.isEqualNode(fresh) || (node.dateTime && node.dateTime === fresh.dateTime)) return;
+  if (node.hasAttribute("data-note") && fresh.hasAttribute("data-note")) return;
+  // A script fills what is marked data-own.
+  const isOwn = node.hasAttribute("data-own") && fresh.hasAttribute("data-own");
+  copyAttributes(node, fresh);
+  if (!isOwn) morphChildren(node, fresh);
+}
+
+function copyAttributes(node, fresh) {
+  const isTheReaders = (name) => name === "open" || name === "aria-busy";
+  for (const { name, value } of fresh.attributes) {
+    if (!isTheReaders(name) && node.getAttribute(name) !== value) node.setAttribute(name, value);
+  }
+  for (const name of node.getAttributeNames()) {
+    if (!isTheReaders(name) && !fresh.hasAttribute(name)) node.removeAttribute(name);
+  }
+}
+
+// Nodes pair up by id, a form by its route, and the rest by kind and order.
+function keyed(parent) {
+  const seen = new Map();
+  return new Map(
+    [...parent.childNodes].map((child) => {
+      const kind = [child.nodeName, child.getAttribute?.("id"), child.localName === "form" && child.dataset.api].join();
+      seen.set(kind, (seen.get(kind) ?? 0) + 1);
+      return [`${kind} ${seen.get(kind)}`, child];
+    }),
+  );
+}
+
+export function morphChildren(parent, fresh) {
+  const present = keyed(parent);
+  const wanted = keyed(fresh);
+  for (const [key, child] of present) if (!wanted.has(key)) child.remove();
+  let cursor = parent.firstChild;
+  for (const [key, child] of wanted) {
+    const kept = present.get(key);
+    // Moving an element would drop its focus and reload its frames, so text steps aside until its own turn.
+    while (kept?.nodeType === Node.ELEMENT_NODE && cursor?.nodeType === Node.TEXT_NODE) {
+      const text = cursor;
+      cursor = cursor.nextSibling;
+      text.remove();
+    }
+    if (kept && kept === cursor) cursor = cursor.nextSibling;
+    else parent.insertBefore(kept ?? child, cursor);
+    if (kept) morph(kept, child);
+  }
+}
