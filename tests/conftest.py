@@ -38,3 +38,14 @@ def any_home(new_database, tmp_path, monkeypatch):
     monkeypatch.setenv("HANDRAIL_DATABASE_URL", new_database())
     yield tmp_path / "home"
     db.close()
+
+
+@pytest.fixture
+def shop(tmp_path):
+    """A fresh home and a scripted model: `shop.fix(repo, dev=[...])` runs a whole round in this process."""
+    from support.cli import workplace
+    from support.inprocess import Shop
+    from support.model import script
+
+    with workplace(tmp_path, script()) as model:
+        yield Shop(tmp_path, model)
