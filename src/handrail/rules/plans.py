@@ -16,6 +16,7 @@ SETTLED = ("merged", "skipped")
 
 class Task(Protocol):
     key: str
+    title: str
     module: str
     status: str
     after: list[str]
@@ -56,6 +57,14 @@ def check_plan(plan: Json, stories: Sequence[Json], module_map: Json) -> None:
     }
     if found := [f"{text} {', '.join(sorted(names))}." for text, names in faults.items() if names]:
         raise Refusal("invalid", " ".join(found))
+
+
+def check_against_begun(plan: Json, begun: Sequence[Task]) -> None:
+    """A task that has begun is not run again, so other work under its key would be lost."""
+    titles = {task["key"]: task["title"] for task in plan["tasks"]}
+    if reused := [f"{task.key} ({task.title})" for task in begun if titles.get(task.key, task.title) != task.title]:
+        advice = "Keep their titles, and give new work new keys."
+        raise Refusal("invalid", f"These tasks have begun and cannot change: {', '.join(reused)}. {advice}")
 
 
 def uncovered_rules(brief: Json, stories: Sequence[Json]) -> list[str]:

@@ -71,7 +71,7 @@ def effect(proposal: Proposal, rules: Sequence[Rule], pace: Pace) -> Effect:
     line = _line(proposal)
     effects = {_command_effect(command, fitting) or default for command in line.commands}
     if not line.understood:
-        effects |= {"ask", _command_effect(shell.Command(proposal.subject, proposal.subject), fitting) or default}
+        effects |= {"ask", _command_effect(shell.Command(proposal.subject), fitting) or default}
     if kind.ceiling:
         effects.add("ask")
     return next(found for found in _STRICTEST_FIRST if found in effects)
@@ -84,26 +84,28 @@ def unattended_effect(action_type: str) -> Effect:
     return "ask" if ACTIONS[action_type].ceiling or action_type == "publish_delivery" else "deny"
 
 
-def always_allow(proposal: Proposal) -> list[Rule]:
-    """The narrowest rules that allow this proposal from now on."""
+def always_allow(proposal: Proposal, rules: Sequence[Rule]) -> list[Rule]:
+    """`rules`, with the narrowest ones added that allow this proposal from now on."""
     check_rule(Rule(proposal.type, "allow"))
-    if proposal.type != "run_command":
-        return [Rule(proposal.type, "allow")]
     line = _line(proposal)
     if not line.understood:
         raise Refusal("invalid", "This line cannot be split into commands, so no rule can cover it. Approve it once.")
-    return [Rule(proposal.type, "allow", match=glob.escape(command.written)) for command in line.commands]
+    matches = [glob.escape(command.written) if proposal.type == "run_command" else None for command in line.commands]
+    widened = list(dict.fromkeys([*rules, *(Rule(proposal.type, "allow", match=match) for match in matches)]))
+    if effect(proposal, widened, "guided") != "allow":
+        raise Refusal("invalid", "A stricter rule of the policy covers this. Approve it once, or change that rule.")
+    return widened
 
 
 def _line(proposal: Proposal) -> shell.Line:
     if proposal.type == "run_command":
         return shell.parse(proposal.subject)
-    return shell.Line((shell.Command(proposal.subject, proposal.subject),), understood=True)
+    return shell.Line((shell.Command(proposal.subject),), understood=True)
 
 
 def _command_effect(command: shell.Command, rules: Sequence[Rule]) -> Effect | None:
     def matches(rule: Rule) -> bool:
-        spellings = [command.written] if rule.effect == "allow" else [command.written, command.bare]
+        spellings = [command.written] if rule.effect == "allow" else command.spellings()
         return any(fnmatchcase(spelling, rule.match or "*") for spelling in spellings)
 
     effects = {rule.effect for rule in rules if matches(rule)}

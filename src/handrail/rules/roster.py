@@ -139,6 +139,9 @@ ROSTER = {
 }
 
 ADDRESSABLE = tuple(name for name, role in ROSTER.items() if role.addressable)
+PIPELINE = tuple(name for name, role in ROSTER.items() if role.owes)
+"""The agents that a build round passes through, in order."""
+OBSERVERS = tuple(name for name, role in ROSTER.items() if role.kind == "observer")
 
 
 def role_of(agent: str) -> Role:

@@ -178,6 +178,7 @@ agents = _table(
     _column("status", default="idle"),
     _optional("waits_on"),
     _flag("started"),  # its first open call may have begun
+    _flag("stopped"),  # a person ended its last turn, so the pace leaves the next step to a person
     _list("mail"),
     _count("steps"),
     _count("reminders"),

@@ -8,7 +8,7 @@ from handrail.rules.messages import Json
 from handrail.store import log
 from handrail.store.tables import actions, agents, projects, rounds
 from handrail.store.tx import Row, Tx
-from handrail.team import turns, wakeups
+from handrail.team import turns
 
 GRANTED = ("approved", "auto_approved")
 UNATTENDED = "Nobody attends this run, so an action that needs a person is denied. Do without it."
@@ -35,8 +35,6 @@ def propose(tx: Tx, actor: Actor, session: Row, kind: str, summary: str, payload
         decide(tx, decider, action, "auto_approved")
     elif effect == "deny":
         decide(tx, decider, action, "denied", reason)
-    if round:
-        wakeups.forget_next_step(tx, round.id)
     return tx.get(actions, action.id)
 
 

@@ -1,5 +1,7 @@
 """What follows the module map: threat models, and the *architecture ready* milestone."""
 
+from collections.abc import Sequence
+
 from handrail.rules.actors import SYSTEM, Actor
 from handrail.rules.errors import Refusal
 from handrail.rules.messages import Json
@@ -20,14 +22,14 @@ def require_module_map(tx: Tx, project_id: str) -> Row:
 
 
 @operation
-def confirm(tx: Tx, actor: Actor, session_id: str) -> Json:
+def confirm(tx: Tx, actor: Actor, session_id: str, builders: Sequence[str] = BUILDERS) -> Json:
     session = sessions.fetch_open(tx, actor, session_id)
     architect = handoffs.active(tx, session.project_id, "architect")
     module_map = require_module_map(tx, session.project_id)
     if architect and turns.in_turn(architect):
         raise Refusal("turn_in_progress", "The architect is still at work. Confirm when its turn has ended.")
-    served = {name: how for name in BUILDERS if (how := handoffs.served(tx, session.project_id, name))}
-    offered = [name for name in BUILDERS if name not in served]
+    served = {name: how for name in builders if (how := handoffs.served(tx, session.project_id, name))}
+    offered = [name for name in builders if name not in served]
     if offered:
         log.append(tx, session_id, actor, "architecture.readiness_confirmed", artifact_id=module_map.id)
     for name in offered:
@@ -60,7 +62,8 @@ def add_threat_model(tx: Tx, appsec: Row, content: Json) -> list[str]:
         raise Refusal("invalid", f"story must be one that is marked security: {', '.join(marked)}.")
     artifact = artifacts.write(tx, actor, tx.get(sessions_table, appsec.session_id), "threat_model", content)
     for name in ("architect", *BUILDERS):
-        if not handoffs.served(tx, round.project_id, name):
+        turned_down = handoffs.was_rejected(tx, round.id, name, from_agent=appsec.name)
+        if not turned_down and not handoffs.served(tx, round.project_id, name):
             try:
                 handoffs.offer(actor, appsec.session_id, name, artifact.id)
             except Refusal as refusal:

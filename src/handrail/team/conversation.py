@@ -1,16 +1,17 @@
 """A person talks to an agent, or stops it."""
 
+from handrail.rules import plans
 from handrail.rules.actors import Actor
 from handrail.rules.errors import Refusal
-from handrail.rules.roster import is_developer
-from handrail.rules.text import checked, headline
+from handrail.rules.roster import OBSERVERS, is_developer
+from handrail.rules.text import checked, headline, some
 from handrail.store.db import operation
 from handrail.store.tables import agents
 from handrail.store.tables import questions as questions_table
 from handrail.store.tables import rounds as rounds_table
 from handrail.store.tables import tasks as tasks_table
 from handrail.store.tx import Row, Tx
-from handrail.team import access, endings, questions, rounds, sessions, stopping, tasks, turns
+from handrail.team import access, endings, handoffs, questions, rounds, sessions, stopping, tasks, turns
 
 
 @operation
@@ -19,9 +20,9 @@ def send(tx: Tx, actor: Actor, session_id: str, to: str, text: str) -> None:
     session = sessions.fetch_open(tx, actor, session_id)
     text = checked("message", text)
     task = tx.last(tasks_table, round_id=session.round_id, key=to)
-    if task and task.status == "queued":
-        tx.update(tasks_table, task.id, guidance=[*task.guidance, text])
+    if task and task.status in ("queued", "blocked"):
         rounds.record(tx, actor, tx.get(rounds_table, task.round_id), "user.message", agent=None, task=to, text=text)
+        _guide(tx, actor, task, text)
         return
     for agent in _addressed(tx, session, to):
         tell(tx, actor, agent, text)
@@ -30,17 +31,25 @@ def send(tx: Tx, actor: Actor, session_id: str, to: str, text: str) -> None:
 @operation
 def say(tx: Tx, actor: Actor, round_id: str, text: str, to: str | None = None) -> str:
     """Sends to whoever `to` names in the round, by default to the agent at work. Returns who that is."""
-    rounds.require_open(access.fetch(tx, actor, rounds_table, round_id, "developer"))
-    team = [agent for agent in tx.find(agents, round_id=round_id) if _listens(tx, agent)]
-    if to is None:
-        busy = [a for a in team if a.status != "idle" and (a.active or is_developer(a.name))] or team[-1:]
-        if len(busy) != 1:
-            names = ", ".join(agent.task or agent.name for agent in busy)
-            raise Refusal("invalid", f"Say who it is for with --to: {names}." if busy else "No agent is listening.")
-        to = str(busy[0].task or busy[0].name)
-    named = [agent.session_id for agent in team if to in (agent.name, agent.task, agent.id)]
-    send(actor, named[-1] if named else sessions.of_round(tx, tx.get(rounds_table, round_id)).id, to, text)
+    round = access.fetch(tx, actor, rounds_table, round_id, "developer")
+    rounds.require_open(round)
+    team = [a for a in tx.find(agents, round_id=round_id) if a.name not in OBSERVERS and _listens(tx, a)]
+    to = to or _at_work(tx, round, team)
+    # A lead can be active in two sessions, and the one that is busy is meant.
+    named = sorted((a for a in team if to in (a.name, a.task, a.id)), key=lambda agent: agent.status != "idle")
+    send(actor, named[-1].session_id if named else sessions.of_round(tx, round).id, to, text)
     return to
+
+
+def _at_work(tx: Tx, round: Row, team: list[Row]) -> str:
+    unsettled = [task for task in tasks.of_round(tx, round.id) if task.status not in plans.SETTLED]
+    busy = [agent.name for agent in team if agent.active and agent.status != "idle"]
+    busy += [task.key for task in unsettled if task.status in plans.UNDER_WAY]
+    resting = handoffs.furthest(tx, round) or next((agent for agent in reversed(team) if agent.active), None)
+    names = busy or [task.key for task in unsettled] or ([resting.name] if resting else [])
+    if len(names) != 1:
+        raise Refusal("invalid", f"Say who it is for with --to: {some(names)}." if names else "No agent is listening.")
+    return str(names[0])
 
 
 @operation
@@ -53,6 +62,7 @@ def stop(tx: Tx, actor: Actor, session_id: str, name: str) -> None:
         if is_developer(agent.name):
             tasks.block(tx, tasks.by_key(tx, agent.round_id, agent.task), "policy", "A person stopped its developer.")
         else:
+            tx.update(agents, agent.id, stopped=True)
             endings.follow_up(tx, agent, "A person stopped it.")
 
 
@@ -61,18 +71,27 @@ def tell(tx: Tx, actor: Actor, agent: Row, text: str) -> None:
     round = tx.get(rounds_table, agent.round_id)
     if not round.request:
         tx.update(rounds_table, round.id, request=text, title=headline(text))
-    asked = questions.still_open(tx, agent.round_id, job=agent.id)
-    if asked:
+    asked = questions.still_open(tx, agent.round_id, job=agent.id, agent=agent.name)
+    if is_developer(agent.name):
+        _guide(tx, actor, tasks.by_key(tx, agent.round_id, agent.task), text)
+        if asked:
+            answer_agent(tx, actor, asked[0], None)
+    elif asked:
         answer_agent(tx, actor, asked[0], text)
     elif turns.in_turn(agent):
         turns.post(tx, agent, text)
-        if agent.status == "awaiting_approval":
-            why = f"{agent.name} waits for a decision, and a message is not one. It reads this after the decision."
-            turns.record_error(tx, agent, "policy", why)
-    elif is_developer(agent.name):
-        tasks.retry(actor, agent.round_id, agent.task, text)
     else:
         turns.start(tx, agent, text, reminders=0)
+    if agent.status == "awaiting_approval":
+        why = f"{agent.name} waits for a decision, and a message is not one. It reads this after the decision."
+        turns.record_error(tx, agent, "policy", why)
+
+
+def _guide(tx: Tx, actor: Actor, task: Row, text: str) -> None:
+    if task.status == "blocked":
+        tasks.retry(actor, task.round_id, task.key, text)
+    else:
+        tasks.guide(tx, task, text)
 
 
 def answer_agent(tx: Tx, actor: Actor, question: Row, text: str | None) -> None:
@@ -93,7 +112,7 @@ def _listens(tx: Tx, agent: Row) -> bool:
     if is_developer(agent.name) and not turns.in_turn(agent):
         task = tasks.by_key(tx, agent.round_id, agent.task)
         current = tasks.developer(tx, task)
-        return task.status == "blocked" and current is not None and current.id == agent.id
+        return task.status not in plans.SETTLED and current is not None and current.id == agent.id
     return agent.active or turns.in_turn(agent)
 
 

@@ -1,7 +1,7 @@
 """A person approves or denies an action, and what each decision sets in motion."""
 
 from handrail.rules import policy
-from handrail.rules.actors import Actor
+from handrail.rules.actors import POLICY, Actor
 from handrail.rules.errors import Refusal
 from handrail.rules.text import checked, headline
 from handrail.store.db import operation
@@ -21,8 +21,7 @@ def approve(tx: Tx, actor: Actor, action_id: str, reason: str | None = None, *, 
     action = _decide(tx, actor, action_id, "approved", reason)
     if always:
         present = [policy.Rule(**rule) for rule in tx.get(projects_table, action.project_id).policy]
-        added = [rule for rule in policy.always_allow(actions.proposal(action)) if rule not in present]
-        projects.set_policy(actor, action.project_id, present + added)
+        projects.set_policy(actor, action.project_id, policy.always_allow(actions.proposal(action), present))
     _carry_out(tx, action)
     return tx.get(actions_table, action_id)
 
@@ -87,11 +86,11 @@ def _change_rows(tx: Tx, action: Row) -> None:
             retro.apply_patch(tx, action)
         case "raise_max_parallel":
             limit = max(action.payload["agents"], tx.get(projects_table, action.project_id).max_parallel)
-            projects.change(Actor("system", "policy"), action.project_id, max_parallel=limit)
+            projects.change(POLICY, action.project_id, max_parallel=limit)
         case "parallelize":
             round = tx.get(rounds_table, action.round_id)
             limit = max(action.payload["agents"], rounds.setting(tx, round, "max_parallel"))
-            tx.update(rounds_table, round.id, max_parallel=limit, staffing={})
+            tx.update(rounds_table, round.id, max_parallel=limit)
 
 
 def _refuse_delivery(tx: Tx, actor: Actor, action: Row) -> None:

@@ -21,7 +21,7 @@ def conclude(tx: Tx, agent: Row, last_words: str = "", fault: str | None = None)
         turns.record_error(tx, agent, "model", fault)
     if is_developer(agent.name):
         _developer_stopped(tx, agent, last_words, fault)
-    elif role_of(agent.name).addressable and agent.mail:
+    elif agent.mail:
         turns.finish(tx, agent)
         turns.start(tx, agent)
     elif owes(tx, agent):
@@ -38,16 +38,22 @@ def follow_up(tx: Tx, agent: Row, last_words: str) -> None:
         case "qa-automation" | "qa-performance":
             reviews.advance(tx, agent.subject)
         case "infra-workflows":
-            drafts = artifacts.newest(tx, round, "workflows")
+            drafts = _written(tx, round, agent)
             paths = ", ".join(file["path"] for file in drafts.content["files"]) if drafts else None
             outcome = f"It drafted {paths}. Your open_infra_pr will include them." if paths else "It drafted nothing."
             turns.settle(tx, tx.get(agents, agent.subject), f"infra-workflows says: {last_words}\n{outcome}")
-        case "psychologist" if artifacts.newest(tx, round, "diagnosis"):
+        case "psychologist" if _written(tx, round, agent):
             retro.observe(tx, SYSTEM, round, "anamnesis")
         case "psychologist":
             turns.record_error(tx, agent, "model", "The psychologist wrote no diagnosis. Run the retrospective again.")
         case "appsec" if left := architecture.unmodelled(tx, round):
             turns.record_error(tx, agent, "model", f"appsec left {', '.join(left)} without a threat model.")
+
+
+def _written(tx: Tx, round: Row, agent: Row) -> Row | None:
+    """What this agent wrote, and not an earlier one of its name."""
+    newest = artifacts.newest(tx, round, str(role_of(agent.name).writes))
+    return newest if newest and newest.at >= agent.at else None
 
 
 def owes(tx: Tx, agent: Row) -> bool:
@@ -105,7 +111,8 @@ def halt(tx: Tx, job: Row, failure: Failure) -> None:
     kind = "setup" if isinstance(failure, SetupFailure) else "stopped"
     about = {"job": job.id, "origin": failure.origin}
     questions.withdraw(tx, job.round_id, job=job.id, type=questions.HALTS)
-    if agent := tx.last(agents, id=job.id):
+    # An agent's job can also fail while it tidies up, after the turn has ended or begun to wait.
+    if agent := tx.last(agents, id=job.id, status="working", waits_on=None):
         turns.record_error(tx, agent, failure.origin, failure.message)
         question = questions.ask(
             tx, job, agent.session_id, kind, failure.message, **about, agent=agent.name, task=agent.task

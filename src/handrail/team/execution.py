@@ -3,7 +3,7 @@
 from typing import Literal
 
 from handrail.rules import plans
-from handrail.rules.actors import Actor
+from handrail.rules.actors import SYSTEM, Actor
 from handrail.rules.errors import Refusal
 from handrail.rules.messages import Json
 from handrail.store import log
@@ -38,6 +38,7 @@ def propose_plan(tx: Tx, lead: Row, plan: Json) -> Row:
     pinned, brief = artifacts.newest(tx, round, "stories"), artifacts.newest(tx, round, "brief")
     stories = pinned.content["stories"] if pinned else []
     plans.check_plan(plan, stories, module_map.content)
+    plans.check_against_begun(plan, _begun(tx, round))
     content = plan | {
         "stories_id": pinned and pinned.id,
         "module_map_id": module_map.id,
@@ -50,6 +51,17 @@ def propose_plan(tx: Tx, lead: Row, plan: Json) -> Row:
     count = len(plan["tasks"])
     summary = f"Carry out a plan of {count} task{'s' * (count != 1)}: {plan['summary']}"
     return actions.propose(tx, actor, session, "propose_execution_plan", summary, payload, job=lead.id)
+
+
+def approved_plan(tx: Tx, round: Row) -> Row | None:
+    """The round's newest plan, if it is approved and execution has not taken it up."""
+    plan = actions.newest_plan(tx, round.id)
+    return plan if plan and plan.status in actions.GRANTED and plan.payload["artifact_id"] != round.plan_id else None
+
+
+def was_closed(tx: Tx, round: Row) -> bool:
+    """Whether the round has tasks, and no session to carry them out in."""
+    return bool(tasks.of_round(tx, round.id)) and not sessions.newest_open(tx, round.id, "execution")
 
 
 def check_ready(tx: Tx, project_id: str) -> None:
@@ -71,16 +83,24 @@ def activate(tx: Tx, actor: Actor, project_id: str) -> Row:
     check_ready(tx, project_id)
     round = rounds.open_or_new_build(tx, actor, project)
     session = sessions.newest_open(tx, round.id, "execution") or open_session(tx, actor, round)
-    plan = actions.newest_plan(tx, round.id)
-    if plan and plan.payload["artifact_id"] != round.plan_id:
+    if plan := approved_plan(tx, round):
         _take_up(tx, round, plan.payload)
-    elif not plan and not tasks.of_round(tx, round.id) and (stories := artifacts.newest(tx, round, "stories")):
+    elif not tasks.of_round(tx, round.id) and (stories := artifacts.newest(tx, round, "stories")):
         module = architecture.require_module_map(tx, project_id).content["modules"][0]["name"]
         tx.update(rounds_table, round.id, stories_id=stories.id)
         for task in plans.task_for_each_story(stories.content["stories"], module):
             tasks.add(tx, round, **task)
     wakeups.nudge(tx, project_id, round.id)
     return session
+
+
+def restart(tx: Tx, actor: Actor, round: Row) -> None:
+    """Activates execution for this round, of either kind."""
+    if round.kind == "build":
+        activate(actor, round.project_id)
+    else:
+        access.require(tx, actor, round.project_id, "maintainer")
+        open_session(tx, actor, round)
 
 
 def open_session(tx: Tx, actor: Actor, round: Row) -> Row:
@@ -93,10 +113,15 @@ def open_session(tx: Tx, actor: Actor, round: Row) -> Row:
     return session
 
 
+def _begun(tx: Tx, round: Row) -> list[Row]:
+    """The tasks that a newer plan leaves as they are."""
+    return [t for t in tasks.of_round(tx, round.id) if t.kind != "planned" or t.status != "queued" or t.start]
+
+
 def _take_up(tx: Tx, round: Row, plan: Json) -> None:
-    """Tasks that have begun stay as they are. The plan replaces those that have not."""
-    tx.delete(tasks_table, round_id=round.id, kind="planned", status="queued", start=None)
-    begun = {task.key for task in tasks.of_round(tx, round.id)}
+    begun = {task.key for task in _begun(tx, round)}
+    guidance = {task.key: task.guidance for task in tasks.of_round(tx, round.id) if task.key not in begun}
+    tx.delete(tasks_table, round_id=round.id, key=tuple(guidance))
     fresh = [task for task in plan["tasks"] if task["key"] not in begun]
     staffing = {module["name"]: module["agents"] for module in plan["modules"]}
     pins = {"plan_id": plan["artifact_id"], "stories_id": plan["stories_id"]}
@@ -104,7 +129,9 @@ def _take_up(tx: Tx, round: Row, plan: Json) -> None:
     if fresh:
         actions.cancel_pending(tx, Actor("agent", "dev-lead"), round_id=round.id, job=round.id)
     for task in fresh:
-        tasks.add(tx, round, **task)
+        tasks.add(tx, round, **task, guidance=guidance.get(task["key"], []))
+    for skipped in tx.find(tasks_table, round_id=round.id, status="skipped"):
+        tasks.leave_out(tx, SYSTEM, skipped, None)
 
 
 def module_map_of(tx: Tx, round: Row) -> Json | None:

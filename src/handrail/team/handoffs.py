@@ -7,7 +7,7 @@ from typing import Any
 from handrail.rules.actors import LIFECYCLE, SYSTEM, Actor
 from handrail.rules.errors import Failure, Refusal
 from handrail.rules.offers import BIRTH_DOORS, Offer, Outcome, settle_offer
-from handrail.rules.roster import ADDRESSABLE
+from handrail.rules.roster import ADDRESSABLE, PIPELINE
 from handrail.store import log
 from handrail.store.db import operation, snapshot, transaction
 from handrail.store.encoding import new_id
@@ -27,6 +27,12 @@ def active(tx: Tx, project_id: str, name: str) -> Row | None:
     return tx.last(agents, project_id=project_id, active=True, name=name)
 
 
+def furthest(tx: Tx, round: Row) -> Row | None:
+    """The active agent that stands furthest along the way from brief to plan."""
+    present = {agent.name: agent for agent in tx.find(agents, round_id=round.id, active=True)}
+    return next((present[name] for name in reversed(PIPELINE) if name in present), None)
+
+
 def pending(tx: Tx, project_id: str, name: str) -> Row | None:
     """The offer to this agent that can still be accepted."""
     offer = tx.last(handoffs, project_id=project_id, to_agent=name, status="offered")
@@ -36,6 +42,10 @@ def pending(tx: Tx, project_id: str, name: str) -> Row | None:
 def served(tx: Tx, project_id: str, name: str) -> str | None:
     """Why an if-absent offer skips this agent, if it does."""
     return "active" if active(tx, project_id, name) else "offered" if pending(tx, project_id, name) else None
+
+
+def was_rejected(tx: Tx, round_id: str, name: str, **match: str) -> bool:
+    return tx.last(handoffs, round_id=round_id, to_agent=name, status="rejected", **match) is not None
 
 
 @operation
@@ -50,6 +60,7 @@ def offer(
 ) -> Offered:
     session = sessions.fetch_open(tx, actor, session_id)
     _require_addressable(to_agent)
+    _require_build_round(tx, session)
     _require_inactive(tx, session.project_id, to_agent)
     if artifact_id is not None and not tx.last(artifacts, id=artifact_id, project_id=session.project_id):
         raise missing(artifacts, artifact_id)
@@ -104,6 +115,7 @@ def reject(tx: Tx, actor: Actor, handoff_id: str, reason: str | None = None) -> 
 def activate(tx: Tx, actor: Actor, session_id: str, name: str) -> Row:
     session = sessions.fetch_open(tx, actor, session_id)
     _require_addressable(name)
+    _require_build_round(tx, session)
     if present := tx.last(agents, session_id=session_id, name=name, active=True):
         return present
     _require_inactive(tx, session.project_id, name)
@@ -137,6 +149,11 @@ def _offered(tx: Tx, actor: Actor, handoff_id: str) -> Row:
 def _require_addressable(name: str) -> None:
     if name not in ADDRESSABLE:
         raise Refusal("agent_not_addressable", f"{name[:60]!r} takes no handoffs. These do: {', '.join(ADDRESSABLE)}.")
+
+
+def _require_build_round(tx: Tx, session: Row) -> None:
+    if tx.get(rounds, session.round_id).kind != "build":
+        raise Refusal("invalid", "A fix round has only its developer and reviewers. Open a chat session for others.")
 
 
 def _require_inactive(tx: Tx, project_id: str, name: str) -> None:

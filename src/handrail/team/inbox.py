@@ -14,6 +14,7 @@ from handrail.store.db import operation, query, snapshot, transaction
 from handrail.store.tables import actions, agents, artifacts
 from handrail.store.tables import handoffs as handoffs_table
 from handrail.store.tables import questions as questions_table
+from handrail.store.tables import rounds as rounds_table
 from handrail.store.tables import sessions as sessions_table
 from handrail.store.tx import Row, Tx
 from handrail.team import (
@@ -122,17 +123,20 @@ def _go_ahead(tx: Tx, actor: Actor, question_id: str) -> Row | None:
         _resolve(tx, actor, question, None)
         return None
     questions.mark_answered(tx, actor, question, None)
-    session = sessions.newest_open(tx, question.round_id) or rounds.open_chat(actor, question.project_id)
-    match question.type:
-        case "start_execution":
-            execution.activate(actor, question.project_id)
-        case "architecture_ready":
-            architecture.confirm(actor, session.id)
-        case "bring":
-            return handoffs.offer(actor, session.id, question.agent).handoff
-        case _:
-            raise Refusal("invalid", f"{question.agent} waits for a message. Answer with one.")
+    if question.type == "message":
+        raise Refusal("invalid", f"{question.agent} waits for a message. Answer with one.")
+    if question.type == "start_execution":
+        execution.restart(tx, actor, tx.get(rounds_table, question.round_id))
+        return None
+    session = _chat(tx, actor, question)
+    if question.type == "bring":
+        return handoffs.offer(actor, session.id, question.agent).handoff
+    architecture.confirm(actor, session.id)
     return None
+
+
+def _chat(tx: Tx, actor: Actor, step: Row) -> Row:
+    return sessions.newest_open(tx, step.round_id, "chat") or rounds.open_chat(actor, step.project_id)
 
 
 def deny(actor: Actor, id: str, reason: str | None = None) -> Row:
@@ -173,12 +177,10 @@ def answer(tx: Tx, actor: Actor, id: str, text: str) -> Row:
         _resolve(tx, actor, question, text)
         return row
     questions.mark_answered(tx, actor, question, text)
-    listener = tx.last(agents, round_id=question.round_id, active=True)
-    if question.type == "message":
-        listener = handoffs.active(tx, question.project_id, question.agent)
-    if listener is None:
-        session = sessions.newest_open(tx, question.round_id, "chat") or rounds.open_chat(actor, question.project_id)
-        listener = handoffs.activate(actor, session.id, "creative")
+    listener = handoffs.furthest(tx, tx.get(rounds_table, question.round_id))
+    if listener is None and question.type == "start_execution":
+        raise Refusal("invalid", "No agent is there to read an answer. Approve this to start execution.")
+    listener = listener or handoffs.activate(actor, _chat(tx, actor, question).id, "creative")
     conversation.tell(tx, actor, listener, text)
     return row
 

@@ -7,7 +7,6 @@ from handrail.rules.roster import ROSTER
 from handrail.store.db import operation
 from handrail.store.tables import actions as actions_table
 from handrail.store.tables import agents
-from handrail.store.tables import artifacts as artifacts_table
 from handrail.store.tables import handoffs as handoffs_table
 from handrail.store.tables import rounds as rounds_table
 from handrail.store.tx import Row, Tx
@@ -23,7 +22,7 @@ from handrail.team import (
     questions,
     repository,
     rounds,
-    sessions,
+    tasks,
     turns,
 )
 
@@ -45,13 +44,17 @@ def _take_steps(tx: Tx, round_id: str) -> Row | None:
     round = tx.get(rounds_table, round_id)
     if round.unattended:
         _stand_in_for_the_person(tx, round)
-    if round.kind != "build" or tx.get(rounds_table, round_id).state != "open":
+    round = tx.get(rounds_table, round_id)
+    if round.kind != "build" or round.state not in rounds.OPEN:
         return None
     _forgive_paid_debts(tx, round)
     architecture.start_appsec_if_due(tx, round)
     if rounds.setting(tx, round, "pace") == "guided" and not round.unattended:
         return None
-    _activate_an_approved_plan(tx, round)
+    if execution.approved_plan(tx, round) and repository.find(tx, round.project_id):
+        execution.activate(PACE, round.project_id)
+    if tasks.of_round(tx, round_id):
+        return None
     return _pass_on(tx, round, "creative") or _pass_on(tx, round, "po") or _bring_the_builders(tx, round)
 
 
@@ -63,8 +66,12 @@ def _stand_in_for_the_person(tx: Tx, round: Row) -> None:
             decisions.approve(PACE, action.id)
         elif effect == "deny":
             decisions.deny(PACE, action.id, actions.UNATTENDED)
-    for question in questions.still_open(tx, round.id, type=("question", "stopped_short")):
+    for question in questions.still_open(tx, round.id, type="question"):
         conversation.answer_agent(tx, PACE, question, ASSUME)
+    agent = handoffs.furthest(tx, round)
+    if agent and not turns.in_turn(agent) and not agent.stopped and endings.owes(tx, agent):
+        questions.withdraw(tx, round.id, job=agent.id)
+        endings.remind(tx, agent, "")
 
 
 def _forgive_paid_debts(tx: Tx, round: Row) -> None:
@@ -75,52 +82,32 @@ def _forgive_paid_debts(tx: Tx, round: Row) -> None:
             turns.rest(tx, agent)
 
 
+def _finished(tx: Tx, round: Row, name: str) -> Row | None:
+    """The agent, if it has ended a turn by itself and owes nothing."""
+    agent = handoffs.active(tx, round.project_id, name)
+    return agent if agent and agent.status == "idle" and not agent.stopped and not endings.owes(tx, agent) else None
+
+
 def _pass_on(tx: Tx, round: Row, name: str) -> Row | None:
-    role, agent = ROSTER[name], handoffs.active(tx, round.project_id, name)
-    artifact = artifacts.newest(tx, round, str(role.writes))
-    if (
-        not agent
-        or not artifact
-        or agent.status != "idle"
-        or handoffs.active(tx, round.project_id, str(role.offers_to))
-    ):
+    agent, following = _finished(tx, round, name), str(ROSTER[name].offers_to)
+    artifact = artifacts.newest(tx, round, str(ROSTER[name].writes))
+    if not agent or not artifact or handoffs.active(tx, round.project_id, following):
         return None
-    made = [
-        offer
-        for offer in tx.find(handoffs_table, round_id=round.id, artifact_id=artifact.id)
-        if offer.status == "rejected" or handoffs.pending(tx, round.project_id, offer.to_agent)
-        if offer.to_agent == role.offers_to or not round.unattended
-    ]
+    made = tx.find(handoffs_table, round_id=round.id, session_id=agent.session_id, artifact_id=artifact.id)
+    if round.unattended:
+        # Nobody is there to accept an offer to someone else.
+        made = [offer for offer in made if offer.to_agent == following and offer.status != "superseded"]
     if not made:
-        handoffs.offer(PACE, agent.session_id, str(role.offers_to), artifact.id, from_agent=name)
-    if name == "creative" and not round.unattended:
-        return None
-    offer = handoffs.pending(tx, round.project_id, str(role.offers_to))
-    carried = offer and offer.artifact_id and tx.get(artifacts_table, offer.artifact_id).kind == role.writes
-    return offer if carried else None
+        handoffs.offer(PACE, agent.session_id, following, artifact.id, from_agent=name)
+    offer = handoffs.pending(tx, round.project_id, following)
+    is_a_checkpoint = name == "creative" and not round.unattended
+    return offer if offer and offer.artifact_id == artifact.id and not is_a_checkpoint else None
 
 
 def _bring_the_builders(tx: Tx, round: Row) -> Row | None:
-    architect, appsec = (
-        handoffs.active(tx, round.project_id, "architect"),
-        tx.last(agents, round_id=round.id, name="appsec"),
-    )
-    if not architect or architect.status != "idle" or not artifacts.module_map(tx, round.project_id):
+    architect = _finished(tx, round, "architect")
+    if not architect or tx.last(agents, round_id=round.id, name="appsec", status=("working", "awaiting_approval")):
         return None
-    if appsec and appsec.status in ("working", "awaiting_approval"):
-        return None
-    if not handoffs.active(tx, round.project_id, "dev-lead") and not _turned_down(tx, round):
-        architecture.confirm(PACE, architect.session_id)
-    offers = (handoffs.pending(tx, round.project_id, name) for name in architecture.BUILDERS)
-    return next((offer for offer in offers if offer and offer.round_id == round.id and not round.plan_id), None)
-
-
-def _turned_down(tx: Tx, round: Row) -> bool:
-    return tx.last(handoffs_table, round_id=round.id, to_agent="dev-lead", status="rejected") is not None
-
-
-def _activate_an_approved_plan(tx: Tx, round: Row) -> None:
-    plan = actions.newest_plan(tx, round.id)
-    is_new = plan and plan.status in actions.GRANTED and plan.payload["artifact_id"] != round.plan_id
-    if is_new and repository.find(tx, round.project_id) and sessions.newest_open(tx, round.id):
-        execution.activate(PACE, round.project_id)
+    wanted = [name for name in architecture.BUILDERS if not handoffs.was_rejected(tx, round.id, name)]
+    architecture.confirm(PACE, architect.session_id, wanted)
+    return next(filter(None, (handoffs.pending(tx, round.project_id, name) for name in wanted)), None)

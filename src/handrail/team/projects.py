@@ -10,7 +10,7 @@ from handrail.rules.errors import Refusal
 from handrail.rules.messages import Json
 from handrail.store import log
 from handrail.store.db import operation, snapshot, transaction
-from handrail.store.tables import members, projects, rounds, users
+from handrail.store.tables import members, projects, users
 from handrail.store.tx import Row, Tx
 from handrail.team import access, artifacts, repository, sessions, wakeups
 
@@ -45,7 +45,7 @@ def change(tx: Tx, /, actor: Actor, project_id: str, **settings: Any) -> Row:
     if settings:
         tx.update(projects, project_id, **settings)
         record(tx, actor, project_id, "project.changed", **settings)
-        _nudge_open_rounds(tx, project_id)
+        wakeups.nudge_project(tx, project_id)
     return tx.get(projects, project_id)
 
 
@@ -74,7 +74,7 @@ def set_policy(tx: Tx, actor: Actor, project_id: str, rules: Sequence[policy.Rul
 def set_module_map(tx: Tx, actor: Actor, project_id: str, content: Json, session: Row | None = None) -> Row:
     """`content` is a validated `ModuleMap`."""
     access.require(tx, actor, project_id, "maintainer")
-    _nudge_open_rounds(tx, project_id)
+    wakeups.nudge_project(tx, project_id)
     return artifacts.write(tx, actor, session or sessions.system(tx, project_id), "module_map", content)
 
 
@@ -91,8 +91,3 @@ def waive(tx: Tx, actor: Actor, project_id: str, finding_id: str) -> None:
 
 def record(tx: Tx, actor: Actor, project_id: str, kind: str, /, **payload: Any) -> None:
     log.append(tx, sessions.system(tx, project_id).id, actor, kind, **payload)
-
-
-def _nudge_open_rounds(tx: Tx, project_id: str) -> None:
-    for round in tx.find(rounds, project_id=project_id, state="open"):
-        wakeups.nudge(tx, project_id, round.id)

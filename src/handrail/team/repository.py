@@ -10,7 +10,7 @@ from handrail.store import log
 from handrail.store.db import snapshot, transaction
 from handrail.store.tables import handoffs, projects, repositories, sessions
 from handrail.store.tx import Row, Tx
-from handrail.team import access
+from handrail.team import access, wakeups
 from handrail.team.sessions import system
 from handrail.workspace import git
 
@@ -68,6 +68,7 @@ def register(tx: Tx, actor: Actor, project_id: str, session_id: str | None, loca
     tx.update(projects, project_id, location=location, provision_error=None)
     session_id = session_id or system(tx, project_id).id
     log.append(tx, session_id, actor, "repository.provisioned", location=location, origin=origin)
+    wakeups.nudge_project(tx, project_id)
     return tx.insert(repositories, project_id=project_id, location=location, origin=origin)
 
 

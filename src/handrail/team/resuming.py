@@ -3,11 +3,11 @@
 from handrail import models
 from handrail.rules.actors import Actor
 from handrail.rules.errors import Refusal
-from handrail.rules.roster import DEVELOPER
+from handrail.rules.roster import DEVELOPER, PIPELINE
 from handrail.rules.text import checked
 from handrail.store.db import operation, snapshot, transaction
+from handrail.store.tables import agents, suite_runs
 from handrail.store.tables import rounds as rounds_table
-from handrail.store.tables import suite_runs
 from handrail.store.tx import Row, Tx
 from handrail.team import (
     access,
@@ -15,7 +15,6 @@ from handrail.team import (
     decisions,
     execution,
     handoffs,
-    idle,
     inbox,
     outcome,
     questions,
@@ -58,6 +57,7 @@ def resume(
     if round.state == "failed":
         _reopen(tx, actor, round)
         tx.update(rounds_table, round_id, unattended=False)
+    tx.update_where(agents, {"round_id": round_id, "stopped": True}, stopped=False)
     for question in questions.still_open(tx, round_id, type=questions.HALTS):
         inbox.try_again(tx, actor, question)
     if unattended:
@@ -83,7 +83,9 @@ def _reopen(tx: Tx, actor: Actor, round: Row) -> None:
         execution.open_session(tx, actor, round)
         return
     session = sessions.begin(tx, actor, round.project_id, round.id, "chat")
-    agent = handoffs.bring_in(tx, actor, session, idle.next_owing(tx, round))
+    # The last one that a handoff brought in goes on, so that no checkpoint is passed unasked.
+    reached = {agent.name for agent in tx.find(agents, round_id=round.id)}
+    agent = handoffs.bring_in(tx, actor, session, next((n for n in reversed(PIPELINE) if n in reached), PIPELINE[0]))
     if agent.name == "creative" and round.request:
         conversation.tell(tx, actor, agent, round.request)
     else:

@@ -7,14 +7,12 @@ import sqlalchemy as sa
 from handrail.rules.actors import SYSTEM, Actor
 from handrail.rules.errors import Refusal
 from handrail.rules.messages import Json
-from handrail.rules.roster import ROSTER, role_of
+from handrail.rules.roster import OBSERVERS, ROSTER, role_of
 from handrail.store.db import operation
 from handrail.store.tables import agents, events, instructions, rounds
 from handrail.store.tables import sessions as sessions_table
 from handrail.store.tx import Row, Tx
 from handrail.team import access, actions, artifacts, projects, sessions, turns
-
-OBSERVERS = tuple(name for name, role in ROSTER.items() if role.kind == "observer")
 
 
 @operation

@@ -1,5 +1,7 @@
 """The QA gate: its subagents review a commit, and their verdicts become one with no model call."""
 
+from collections import Counter
+
 from handrail.rules import plans
 from handrail.rules.actors import SYSTEM, Actor
 from handrail.rules.messages import Json
@@ -18,7 +20,8 @@ def begin(tx: Tx, submission: Row) -> None:
 
 def add_verdict(tx: Tx, reviewer: Row, verdict: Json) -> None:
     submission = tx.get(submissions_table, reviewer.subject)
-    tx.update(submissions_table, submission.id, verdicts=[*submission.verdicts, verdict | {"agent": reviewer.name}])
+    others = [given for given in submission.verdicts if given["agent"] != reviewer.name]
+    tx.update(submissions_table, submission.id, verdicts=[*others, verdict | {"agent": reviewer.name}])
 
 
 def advance(tx: Tx, submission_id: str) -> None:
@@ -29,10 +32,11 @@ def advance(tx: Tx, submission_id: str) -> None:
     session = tx.get(sessions, tx.get(agents, submission.agent_id).session_id)
     given = {verdict["agent"] for verdict in submission.verdicts}
     missing = [name for name in _reviewers(tx, submission) if name not in given]
-    attempts = {name: tx.find(agents, session_id=session.id, subject=submission_id, name=name) for name in missing}
-    if any(turns.in_turn(agent) for made in attempts.values() for agent in made):
+    reviewers = tx.find(agents, session_id=session.id, subject=submission_id)
+    if any(map(turns.in_turn, reviewers)):
         return
-    if silent := [name for name in missing if len(attempts[name]) >= _ATTEMPTS]:
+    attempts = Counter(reviewer.name for reviewer in reviewers)
+    if silent := [name for name in missing if attempts[name] >= _ATTEMPTS]:
         submissions.give_up(tx, submission, "model", f"{silent[0]} gave no verdict in {_ATTEMPTS} reviews.")
     elif missing:
         for name in missing:

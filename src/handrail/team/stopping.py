@@ -29,6 +29,9 @@ def interrupt(tx: Tx, actor: Actor, agent: Row) -> None:
         turns.finish(tx, agent)
     else:
         turns.rest(tx, agent)
+    # A spend action has no single proposer, and lapses with the last agent that waits for it.
+    if agent.waits_on and not tx.last(agents, round_id=agent.round_id, waits_on=agent.waits_on):
+        actions.cancel_pending(tx, actor, id=agent.waits_on)
 
 
 def _drop(tx: Tx, actor: Actor, submission: Row) -> None:

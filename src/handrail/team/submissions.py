@@ -12,7 +12,7 @@ from handrail.store.encoding import now
 from handrail.store.tables import actions as actions_table
 from handrail.store.tables import agents, rounds, sessions, submissions
 from handrail.store.tx import Row, Tx
-from handrail.team import actions, artifacts, tasks, turns, wakeups
+from handrail.team import actions, artifacts, questions, tasks, turns, wakeups
 
 
 def report(tx: Tx, developer: Row, summary: str, proofs: list[Json]) -> Row:
@@ -46,7 +46,9 @@ def record_gate(tx: Tx, submission: Row, gate: str, passed: bool, summary: str) 
 
 def enqueue(tx: Tx, submission: Row) -> None:
     tx.update(submissions, submission.id, status="queued")
-    wakeups.wake(tx, submission, queue.merge_queue(submission.round_id))
+    job = queue.merge_queue(submission.round_id)
+    questions.withdraw(tx, submission.round_id, job=job)  # a queue that had stopped is tried again
+    wakeups.wake(tx, submission, job)
 
 
 def send_back(tx: Tx, submission: Row, objection: str, *, is_correction: bool = True) -> None:

@@ -57,10 +57,16 @@ def set_status(tx: Tx, task: Row, status: str, actor: Actor = SYSTEM, **columns:
 def start(tx: Tx, round: Row, session: Row, task: Row) -> None:
     set_status(tx, task, "working", start=task.start or round.tip, began=task.began or now(), reason=None)
     if earlier := developer(tx, task):
-        advice = f" Guidance from the person: {task.guidance[-1]}" if task.guidance else ""
-        turns.start(tx, earlier, f"Your task was blocked, and gets another try.{advice}", reminders=0)
+        turns.start(tx, earlier, "Your task was blocked, and gets another try.", reminders=0)
     else:
         turns.start(tx, turns.spawn(tx, SYSTEM, session, f"dev-{task.module}", task=task.key))
+
+
+def guide(tx: Tx, task: Row, text: str) -> None:
+    """Its developer reads it next, and its reviewers and any later developer find it with the task."""
+    tx.update(tasks, task.id, guidance=[*task.guidance, text])
+    if agent := developer(tx, task):
+        turns.post(tx, agent, f"Guidance from the person: {text}")
 
 
 def block(tx: Tx, task: Row, origin: Origin, diagnosis: str) -> None:
@@ -79,9 +85,10 @@ def retry(tx: Tx, actor: Actor, round_id: str, key: str, guidance: str | None = 
     task = by_key(tx, round_id, key)
     if task.status != "blocked":
         raise Refusal("task_not_blocked", f"{key} is {task.status}. Only a blocked task can be retried.")
-    advice = [checked("guidance", guidance)] if guidance else []
+    if guidance:
+        guide(tx, task, checked("guidance", guidance))
     _unblock(tx, actor, task, guidance)
-    set_status(tx, task, "queued", actor, corrections=0, guidance=task.guidance + advice)
+    set_status(tx, task, "queued", actor, corrections=0)
     return tx.get(tasks, task.id)
 
 
@@ -89,17 +96,22 @@ def retry(tx: Tx, actor: Actor, round_id: str, key: str, guidance: str | None = 
 def skip(tx: Tx, actor: Actor, round_id: str, key: str, reason: str | None = None) -> Row:
     """Leaves out the task and all that depend on it."""
     rounds.require_open(access.fetch(tx, actor, rounds_table, round_id, "maintainer"))
-    task, everything = by_key(tx, round_id, key), of_round(tx, round_id)
+    task = by_key(tx, round_id, key)
     if task.status in plans.SETTLED:
         raise Refusal("task_settled", f"{key} is already {task.status}.")
-    doomed = plans.with_dependants(key, everything)
+    leave_out(tx, actor, task, reason)
+    return tx.get(tasks, task.id)
+
+
+def leave_out(tx: Tx, actor: Actor, task: Row, reason: str | None) -> None:
+    everything = of_round(tx, task.round_id)
+    doomed = plans.with_dependants(task.key, everything)
+    own, inherited = reason or "A person skipped it.", f"It depends on {task.key}, which was skipped."
     for each in (each for each in everything if each.key in doomed and each.status not in plans.SETTLED):
         if agent := developer(tx, each):
             stopping.interrupt(tx, actor, agent)
         _unblock(tx, actor, each, reason)
-        why = (reason or "A person skipped it.") if each.key == key else f"It depends on {key}, which was skipped."
-        set_status(tx, each, "skipped", actor, reason=why, ended=now())
-    return tx.get(tasks, task.id)
+        set_status(tx, each, "skipped", actor, reason=own if each.key == task.key else inherited, ended=now())
 
 
 def _unblock(tx: Tx, actor: Actor, task: Row, answer: str | None) -> None:

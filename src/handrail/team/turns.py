@@ -56,7 +56,7 @@ def start(tx: Tx, agent: Row, text: str | None = None, **columns: Any) -> None:
     if text:
         post(tx, agent, text)
     wakeups.forget_next_step(tx, agent.round_id)
-    carry_on(tx, agent, steps=0, **columns)
+    carry_on(tx, agent, steps=0, stopped=False, **columns)
 
 
 def carry_on(tx: Tx, agent: Row, **columns: Any) -> None:

@@ -1,7 +1,7 @@
 """Telling the jobs that something has changed."""
 
 from handrail.store import queue
-from handrail.store.tables import questions
+from handrail.store.tables import questions, rounds
 from handrail.store.tx import Row, Tx
 
 STEPS = ("bring", "message", "architecture_ready", "start_execution")
@@ -14,7 +14,7 @@ def wake(tx: Tx, owner: Row, key: str | None = None) -> None:
 
 
 def forget_next_step(tx: Tx, round_id: str) -> None:
-    tx.delete(questions, round_id=round_id, status="open", type=STEPS)
+    tx.update_where(questions, {"round_id": round_id, "status": "open", "type": STEPS}, status="withdrawn")
 
 
 def nudge(tx: Tx, project_id: str, round_id: str | None) -> None:
@@ -22,3 +22,8 @@ def nudge(tx: Tx, project_id: str, round_id: str | None) -> None:
     if round_id:
         forget_next_step(tx, round_id)
         queue.wake(tx, round_id, project_id=project_id, round_id=round_id)
+
+
+def nudge_project(tx: Tx, project_id: str) -> None:
+    for round in tx.find(rounds, project_id=project_id, state="open"):
+        nudge(tx, project_id, round.id)

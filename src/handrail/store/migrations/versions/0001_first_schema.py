@@ -289,6 +289,7 @@ def upgrade() -> None:
         _required("status", sa.Text),
         sa.Column("waits_on", sa.Text),
         _required("started", sa.Boolean),
+        _required("stopped", sa.Boolean),
         _required("mail", sa.JSON),
         _required("steps", sa.BigInteger),
         _required("reminders", sa.BigInteger),
