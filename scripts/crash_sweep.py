@@ -20,19 +20,15 @@ from support import postgres
 from support.crashes import Round
 from support.launcher import Launcher
 
-KILLS_IN_A_ROUND = 10
-
 
 class Sweep:
     def __init__(self, launcher: Launcher, server: postgres.Server | None) -> None:
         self.launcher, self.server, self.counts = launcher, server, Counter()
         with self._round() as round:
-            started = time.monotonic()
             self.points = round.play()
-            self.seconds = time.monotonic() - started
             self.expected = round.outcome()
         shutil.rmtree(round.folder)
-        print(f"An unharmed round: {self.seconds:.1f} s, {len(self.points)} points", dict(_kinds(self.points)))
+        print(f"An unharmed round: {len(self.points)} points", dict(_kinds(self.points)))
 
     def attempt(self, name: str, **how) -> None:
         try:
@@ -69,8 +65,7 @@ def at_points(sweep: Sweep, chance: random.Random, options: argparse.Namespace) 
 
 def at_random(sweep: Sweep, chance: random.Random, options: argparse.Namespace) -> None:
     while (left := options.kills - sweep.counts["kills"]) > 0:
-        delays = (chance.uniform(0.05, sweep.seconds / 3) for _ in range(min(left, KILLS_IN_A_ROUND)))
-        sweep.attempt("after random kills", kill_after=lambda delays=delays: next(delays, None))
+        sweep.attempt("after random kills", random_kills=left, chance=chance)
 
 
 def main() -> int:

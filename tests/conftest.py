@@ -49,3 +49,12 @@ def shop(tmp_path):
 
     with workplace(tmp_path, script()) as model:
         yield Shop(tmp_path, model)
+
+
+@pytest.fixture(scope="session")
+def launcher():
+    """Starts the command line as a real process, without the cost of its imports."""
+    from support.launcher import Launcher
+
+    with Launcher() as running:
+        yield running

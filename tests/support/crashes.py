@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import sys
+import threading
 from collections import Counter
 from pathlib import Path
 
@@ -126,17 +127,16 @@ class Round(Site):
         assert rounds[0].state == "merged", f"the round has stalled: {self.children[-1].said()[-1500:]}"
         return None
 
-    def play(self, kill_at=None, kill_after=lambda: None):
-        """Kills at that point of the whole round, and after each delay that is given. Returns the points passed."""
+    def play(self, kill_at=None, *, random_kills=0, chance=None):
+        """Kills at that point of the whole round, or from outside at random instants. Returns the points passed."""
         points = []
         while words := self.next_command():
             assert len(self.children) < 80, f"the round does not end: {self.children[-1].said()[-1500:]}"
             child = self.start(*words, kill_at=kill_at and kill_at - len(points))
-            if (delay := kill_after()) is not None and child.wait(delay) is None:
-                child.signal(signal.SIGKILL)
+            if self.kills < random_kills:
+                _kill_sometime(child, chance)
             assert child.wait(120) is not None, f"{words[0]} hangs: {child.said()[-1500:]}"
-            with contextlib.suppress(FileNotFoundError):
-                points += child.points()
+            points += child.points()
             if child.wait() == -signal.SIGKILL:
                 self._recorded.append((len(self.model.requests), self._replies()))
             elif words[0] == "resume" and self.rows(tables.rounds, state="merged") and child.wait() == 2:
@@ -174,3 +174,27 @@ class Round(Site):
     def _replies(self):
         who = {agent.id: (agent.name, agent.task) for agent in self.rows(tables.agents)}
         return Counter(who[row.agent_id] for row in self.rows(tables.messages) if row.body["role"] == "assistant")
+
+
+def _kill_sometime(child, chance):
+    """The wait is mostly counted in points, so that the kills spread over the round on a machine of any speed."""
+    count = chance.randrange(70)
+    wait_for(lambda: child.wait(0.001) is not None or len(child.points()) >= count, "the round to move", 120)
+    child.wait(chance.uniform(0.001, 0.05))
+    child.signal(signal.SIGKILL)
+
+
+class Developer:
+    """A fix round's script: write the code, then report. The first request for the report waits for `release`."""
+
+    def __init__(self, first_report=None):
+        self.reached, self.release = threading.Event(), threading.Event()
+        self._first_report = first_report
+        self.answer = script(dev=[replies.build("hello"), self._report])
+
+    def _report(self, _request):
+        if self.reached.is_set():
+            return replies.report("hello")
+        self.reached.set()
+        self.release.wait(60)
+        return self._first_report or replies.report("hello")

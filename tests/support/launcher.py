@@ -79,10 +79,14 @@ class Child:
         resource.prlimit(self.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
     def said(self):
-        return self._files.with_suffix(".said").read_text(errors="replace")
+        return self._read(".said")
 
     def points(self):
-        return self._files.with_suffix(".points").read_text().splitlines()
+        return self._read(".points").splitlines()
+
+    def _read(self, suffix):
+        path = self._files.with_suffix(suffix)
+        return path.read_text(errors="replace") if path.exists() else ""
 
 
 def _serve(control):

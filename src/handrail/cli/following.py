@@ -78,8 +78,13 @@ def work(actor: Actor, round_id: str, *, ask: bool, introduce: Callable[[], None
                 startup.warm(DEVELOPER if row.kind == "fix" or row.plan_id else "creative", row.model)
             with _watcher(actor, round_id, ask and can_ask()) as watcher:
                 while not worker.failure:
-                    busy = _stays_busy(round_id)
-                    watcher.update(tail.read())
+                    try:
+                        busy = _stays_busy(round_id)
+                        watcher.update(tail.read())
+                    except jobs.TROUBLE:
+                        # The worker meets the same outage, and says when it has lasted too long.
+                        time.sleep(_REDRAW)
+                        continue
                     if not watcher.ask() and not busy:
                         return
             raise worker.failure

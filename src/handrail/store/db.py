@@ -23,6 +23,8 @@ from handrail.store.tx import Tx
 P = ParamSpec("P")
 R = TypeVar("R")
 
+_LOCK_SECONDS = 20
+
 
 class Database:
     def __init__(self, url: sa.URL) -> None:
@@ -39,11 +41,15 @@ class Database:
                 yield connection
             return
         # Threads queue here, since SQLite's own wait for its lock sleeps and is not fair.
-        with self._writer_lock:
+        if not self._writer_lock.acquire(timeout=_LOCK_SECONDS):
+            raise sa.exc.OperationalError(None, None, TimeoutError("database is locked"))
+        try:
             self._writer = self._writer or self.engine.connect()
             with self._writer.begin():
                 self._writer.exec_driver_sql("BEGIN IMMEDIATE")
                 yield self._writer
+        finally:
+            self._writer_lock.release()
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
@@ -70,7 +76,7 @@ class Database:
 
 
 def _sqlite_engine(url: sa.URL) -> sa.Engine:
-    options = {"isolation_level": None, "timeout": 20}
+    options = {"isolation_level": None, "timeout": _LOCK_SECONDS}
     engine = sa.create_engine(url, json_serializer=dumps, connect_args=options, max_overflow=-1, hide_parameters=True)
 
     @sa.event.listens_for(engine, "connect")
@@ -82,7 +88,7 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
 
 def _postgres_engine(url: sa.URL) -> sa.Engine:
     # A paused worker must not keep a project's row locked.
-    limits = "-c idle_in_transaction_session_timeout=10s -c lock_timeout=20s"
+    limits = f"-c idle_in_transaction_session_timeout=10s -c lock_timeout={_LOCK_SECONDS}s"
     options = {"connect_timeout": 5, "tcp_user_timeout": 20_000, "keepalives_idle": 10, "options": limits}
     return sa.create_engine(
         url, json_serializer=dumps, connect_args=options, pool_size=10, pool_pre_ping=True, hide_parameters=True
