@@ -5,9 +5,7 @@ from handrail.rules.messages import Json
 from handrail.store.db import query
 from handrail.store.tables import artifacts, projects, rounds
 from handrail.store.tx import Tx
-from handrail.team import access, inbox, listings, repository, watching
-
-_DELIVERIES = ("merge_protected", "publish_delivery")
+from handrail.team import access, inbox, listings, repository
 
 
 @query
@@ -39,5 +37,4 @@ def _card(tx: Tx, actor: Actor, item: Json) -> Json:
         "artifact": artifact_id and tx.get(artifacts, artifact_id),
         "has_repository": repository.find(tx, project_id) is not None,
         "readiness": listings.readiness(actor, project_id) if may_start else None,
-        "setback": watching.setback(actor, item["round_id"]) if item["type"] in _DELIVERIES else None,
     }

@@ -3,12 +3,13 @@
 import sqlalchemy as sa
 
 from handrail.rules.actors import Actor
+from handrail.rules.errors import Refusal
 from handrail.rules.messages import Json, Message
 from handrail.rules.roster import is_developer
 from handrail.store import log
 from handrail.store.db import query
 from handrail.store.tables import actions, agents, artifacts, events, handoffs, messages, rounds, sessions, users
-from handrail.store.tx import Row, Tx, missing
+from handrail.store.tx import Row, Tx
 from handrail.team import access, architecture, turns
 from handrail.team import artifacts as artifacts_of
 from handrail.team import handoffs as handoffs_of
@@ -28,6 +29,12 @@ _SUBJECTS = {
     "action.proposed": (actions, "action_id"),
     "artifact.written": (artifacts, "artifact_id"),
 }
+_EARLIER_REPLIES = sa.select(events.c.payload).where(
+    events.c.session_id == sa.bindparam("session"),
+    events.c.seq < sa.bindparam("seq"),
+    events.c.type == "agent.message",
+    events.c.payload["agent_id"].as_string() == sa.bindparam("agent"),
+)
 
 
 @query
@@ -60,41 +67,41 @@ def _can_confirm_architecture(tx: Tx, session: Row) -> bool:
 
 
 def _entries(tx: Tx, rows: list[Row]) -> list[Json]:
-    """Each event with the row that it is about. A tool's result joins its call."""
+    """Each event with the row that it is about. A tool's result joins the reply that called it."""
     people = {user.id: user.name for user in tx.find(users, id=tuple({row.actor_id for row in rows}))}
     entries: list[Json] = []
-    calls: dict[tuple[str, str], Json] = {}
+    results: dict[str, list[str]] = {}
     for row in rows:
-        entry = log.public(row) | {"by": people.get(row.actor_id, row.actor_id), "result": None}
-        entry["about"] = row.payload.get("question_id")
         if row.type == "tool.result":
-            if call := calls.pop((row.payload["agent_id"], row.payload["call_id"]), None):
-                call["result"] = row.payload["summary"]
+            results.get(row.payload["agent_id"], []).append(row.payload["summary"])
             continue
-        if row.type == "tool.call":
-            calls[row.payload["agent_id"], row.payload["call_id"]] = entry
+        entry = log.public(row) | {
+            "by": people.get(row.actor_id, row.actor_id),
+            "about": row.payload.get("question_id"),
+        }
+        if row.type == "agent.message":
+            entry["results"] = results[row.payload["agent_id"]] = []
         elif row.type in _SUBJECTS:
             table, name = _SUBJECTS[row.type]
-            subject = entry["subject"] = tx.get(table, row.payload[name])
-            entry["about"] = subject.id
-            entry["replacement"] = table is handoffs and subject.replaced_by and tx.get(table, subject.replaced_by)
+            subject = tx.get(table, row.payload[name])
+            replacement = table is handoffs and subject.replaced_by and tx.get(table, subject.replaced_by)
+            entry |= {"about": subject.id, "subject": subject, "replacement": replacement}
         entries.append(entry)
     return entries
 
 
 @query
-def call(tx: Tx, actor: Actor, session_id: str, seq: int) -> Json:
-    """The whole of the call that a `tool.call` event sums up, and its result if it has one."""
+def call(tx: Tx, actor: Actor, session_id: str, seq: int, index: int) -> Json:
+    """The whole of a call that an `agent.message` event sums up, and its result if it has one."""
     access.fetch(tx, actor, sessions, session_id, "viewer")
-    event = tx.last(events, session_id=session_id, seq=seq, type="tool.call")
-    if event is None:
-        raise missing(events, str(seq))
-    agent_id, call_id = event.payload["agent_id"], event.payload["call_id"]
-    # Some models give every call the same id, so the event's place among its namesakes picks the call.
-    namesakes = sa.select(events.c.payload).where(
-        events.c.session_id == session_id, events.c.seq < seq, events.c.type == "tool.result"
-    )
-    place = sum((row.payload["agent_id"], row.payload["call_id"]) == (agent_id, call_id) for row in tx.rows(namesakes))
+    event = tx.last(events, session_id=session_id, seq=seq, type="agent.message")
+    if event is None or index >= len(event.payload["calls"]):
+        raise Refusal("not_found", "This session has no such call.")
+    agent_id, call_id = event.payload["agent_id"], event.payload["calls"][index]["id"]
+    # Some models give every call the same id, so its place among its namesakes picks the call.
+    replies = tx.rows(_EARLIER_REPLIES, session=session_id, seq=seq, agent=agent_id)
+    earlier = [each for reply in replies for each in reply.payload["calls"]] + event.payload["calls"][:index]
+    place = sum(each["id"] == call_id for each in earlier)
     past = [Message.from_json(row.body) for row in tx.find(messages, agent_id=agent_id)]
     made = [each for message in past for each in message.calls if each.id == call_id]
     results = [message.text for message in past if message.call_id == call_id]

@@ -13,6 +13,8 @@ from handrail.web.signing_in import Visitor
 
 router = APIRouter(prefix="/parts")
 
+Number = Annotated[int, Path(ge=0, le=MAX_POSITION)]
+
 # No script runs, since a script could still reach the network through WebRTC, which no policy covers.
 _PROTOTYPE = HEADERS | {
     "Content-Security-Policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
@@ -35,9 +37,9 @@ def diff(actor: Visitor, round_id: str, task: str | None = None) -> Response:
     return render("parts/diff.html", patch=report.diff(actor, round_id, task))
 
 
-@router.get("/sessions/{session_id}/calls/{seq}")
-def call(actor: Visitor, session_id: str, seq: Annotated[int, Path(ge=1, le=MAX_POSITION)]) -> Response:
-    return render("parts/call.html", **page_sessions.call(actor, session_id, seq))
+@router.get("/sessions/{session_id}/calls/{seq}/{index}")
+def call(actor: Visitor, session_id: str, seq: Number, index: Number) -> Response:
+    return render("parts/call.html", **page_sessions.call(actor, session_id, seq, index))
 
 
 @router.get("/agents/{agent_id}/transcript")

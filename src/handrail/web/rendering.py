@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,7 @@ _templates.filters |= {
     "counted": wording.counted,
     "diff": markup.diff,
     "duration": wording.duration,
+    "findings": re.compile(r"\(finding (\S+)\)$", re.MULTILINE).findall,
     "headline": text.headline,
     "markdown": markup.markdown,
     "parsed": _parsed,
