@@ -12,7 +12,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from handrail.cli import deciding, doctor, learning, looking, serving, starting, steering, storage
+from handrail.cli import deciding, doctor, evaluation, learning, looking, serving, starting, steering, storage
 from handrail.cli.output import complain
 from handrail.rules.errors import Failure, Refusal, SetupFailure
 
@@ -41,6 +41,7 @@ COMMANDS: list[Callable[..., object]] = [
     looking.diff,
     learning.retro,
     learning.instructions,
+    evaluation.eval,
     serving.serve,
     serving.token,
     storage.worker,
