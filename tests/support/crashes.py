@@ -120,7 +120,7 @@ class Round(Site):
         rounds = self.rows(tables.rounds)
         if not rounds:
             return "run", "Two greetings", "--repo", "new", "--yes"
-        if self.rows(tables.jobs) or self.rows(tables.workers):
+        if self.children[-1].wait() == -signal.SIGKILL:
             return "resume", "--yes"
         if merge := self.rows(tables.actions, type="merge_protected", status="pending"):
             return "approve", merge[0].id
@@ -139,8 +139,6 @@ class Round(Site):
             points += child.points()
             if child.wait() == -signal.SIGKILL:
                 self._recorded.append((len(self.model.requests), self._replies()))
-            elif words[0] == "resume" and self.rows(tables.rounds, state="merged") and child.wait() == 2:
-                break
             else:
                 assert child.wait() == 0, f"{words[0]} ended with {child.wait()}: {child.said()[-1500:]}"
         return points

@@ -29,8 +29,6 @@ def resume(
     if watching.row(actor, round_id).state in views.UNFINISHED:
         sandbox.kind()
         resuming.resume(actor, round_id, test_command=test, setup_command=setup, model=model, unattended=yes)
-    elif not views.is_busy(round_id):
-        return following.conclude(actor, round_id, as_json)
     return following.follow(actor, round_id, as_json, ask=not yes)
 
 

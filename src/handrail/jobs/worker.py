@@ -6,11 +6,12 @@ It shares nothing, so it starts its jobs itself. Every other worker's jobs pass 
 """
 
 import logging
+import resource
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Self
 
@@ -33,9 +34,11 @@ logger = logging.getLogger(__name__)
 
 _TICK = 0.2
 _HEARTBEAT = 2.0
+_BATCH = 100
 _OVERDUE = 5.0
 _DRAIN = 3.0
 _FAREWELL = 1.0
+_OPEN_FILES = 10_240
 
 
 class Worker:
@@ -55,6 +58,7 @@ class Worker:
 
     def __enter__(self) -> Self:
         telemetry.start_tracing()
+        _allow_many_files()
         with ExitStack() as undo:
             if self.round_id is None:
                 from handrail.jobs.shared_queue import SharedQueue
@@ -105,13 +109,14 @@ class Worker:
     def _keep_house(self) -> None:
         watching, beating = Outage(), Outage()
         next_beat = time.monotonic() + _HEARTBEAT
+        self._attempt(self._watch, watching)
         while not self._closing.is_set() and not self.failure:
+            self._poked.wait(_TICK)
             self._poked.clear()
             if time.monotonic() >= next_beat:
                 self._attempt(self._presence.beat, beating)
                 next_beat = time.monotonic() + _HEARTBEAT
             self._attempt(self._watch, watching)
-            self._poked.wait(_TICK)
 
     def _attempt(self, duty: Callable[[], None], outage: Outage) -> None:
         try:
@@ -140,7 +145,10 @@ class Worker:
             logger.info("Taking over from worker %s", worker_id)
             self._release(worker_id)
             self.poke()
-        for job in parked:
+        # Thousands may be parked after a restore, and the heartbeat cannot wait for them all.
+        if len(parked) > _BATCH:
+            self.poke()
+        for job in parked[:_BATCH]:
             with transaction() as tx:
                 if waiting := current(tx, job.id, None):
                     self.dispatch(tx, waiting)
@@ -165,3 +173,12 @@ class Worker:
     def _leave(self) -> None:
         self._keeper.join()
         self._attempt(partial(self._release, self.id), Outage())
+
+
+def _allow_many_files() -> None:
+    """Each working agent holds several, and a shell's usual limit is 1,024 or less."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _OPEN_FILES:
+        # macOS has a ceiling of its own, below the hard limit that it reports.
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 <= hard < _OPEN_FILES else _OPEN_FILES, hard))
