@@ -1,32 +1,20 @@
 """Splitting a shell line into the commands that it would run."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_STATEMENTS = {"command", "declaration_command", "unset_command", "variable_assignment", "test_command"}
+_STATEMENTS = {"command", "declaration_command", "unset_command", "test_command"}
 _INERT = {"raw_string", "ansi_c_string", "comment"}
-_WRAPPERS = {
-    "bash",
-    "builtin",
-    "command",
-    "env",
-    "eval",
-    "exec",
-    "nice",
-    "nohup",
-    "sh",
-    "sudo",
-    "time",
-    "timeout",
-    "xargs",
-}
+_WRAPPER = re.compile("bash|builtin|command|env|eval|exec|nice|nohup|sh|sudo|time|timeout|xargs")
+_MOST_WRAPPED_WORDS = 100
+_PLAIN_EXPANSION = re.compile(r"\$\{#?\w+(\}|:?[-+?]|[#%/])")
 _PLAIN_PROGRAM = re.compile(r"[\w./:+@~'\"\\-]+")
-_SUBSTITUTION = re.compile(r"\$\(|`|[<>]\(|@P")
+_SUBSTITUTION = re.compile(r"\$[(\[]|`|[<>]\(")
 # Bash and the grammar disagree on where a word ends around these.
 _ODD_SPACE = re.compile(r"[^\S \t\n]|\0|\S\\\n|\\[ \t]#|\n\\")
 _LOCAL_REDIRECT = re.compile(r"\d*[<>]&(\d+|-)|(\d*|&)(>>?|<)\s*(/dev/null|(?!.*\.\.)[\w.][\w./-]*)")
@@ -43,16 +31,18 @@ class Command:
     def spellings(self) -> Iterator[str]:
         """What a rule that restricts is tried on, so that a folder, quotes or `env` in front do not dodge it."""
         yield self.written
-        is_wrapped = bool(self.words) and _program(self.words[0]) in _WRAPPERS
-        words = re.findall(r"[^\s;&|()]+", " ".join(self.words)) if is_wrapped else self.words
-        for start in range(len(words) if is_wrapped else bool(words)):
-            yield " ".join([_program(words[start]), *words[start + 1 :]])
+        if not self.words:
+            return
+        yield _spelled(self.words)
+        if _WRAPPER.fullmatch(_program(self.words[0])):
+            words = re.findall(r"[^\s;&|()]+", " ".join(self.words))
+            yield from (_spelled(words[start : start + _MOST_WRAPPED_WORDS]) for start in range(len(words)))
 
 
 @dataclass(frozen=True)
 class Line:
     commands: tuple[Command, ...]
-    """A redirection that leaves the current folder counts as one."""
+    """A loop, arithmetic and a redirection that leaves the current folder each count as one."""
     understood: bool
     """False when it may run more than `commands`."""
 
@@ -61,7 +51,9 @@ def parse(line: str) -> Line:
     import tree_sitter_bash
     from tree_sitter import Language, Parser
 
-    root = Parser(Language(tree_sitter_bash.language())).parse(line.encode(errors="replace")).root_node
+    # The grammar's scanner can crash on a code point above 255, so each byte goes in as one character.
+    source = line.encode(errors="replace").decode("latin-1").encode()
+    root = Parser(Language(tree_sitter_bash.language())).parse(source).root_node
     nodes = list(_walk(root))
     commands = tuple(_command(node) for node in nodes if _is_command(node))
     is_clear = not (root.has_error or _ODD_SPACE.search(line) or any(map(_hides_commands, nodes)))
@@ -76,18 +68,31 @@ def _walk(root: "Node") -> Iterator["Node"]:
 
 
 def _text(node: "Node") -> str:
-    return (node.text or b"").decode(errors="replace")
+    return (node.text or b"").decode().encode("latin-1").decode(errors="replace")
 
 
 def _program(word: str) -> str:
     return word.rpartition("/")[2]
 
 
+def _spelled(words: Sequence[str]) -> str:
+    return " ".join([_program(words[0]), *words[1:]])
+
+
 def _is_command(node: "Node") -> bool:
-    if node.type == "file_redirect":
-        return not _LOCAL_REDIRECT.fullmatch(_text(node))
-    is_prefix = node.type == "variable_assignment" and node.parent is not None and node.parent.type in _STATEMENTS
-    return node.type in _STATEMENTS and not is_prefix
+    match node.type:
+        case "file_redirect":
+            return not _LOCAL_REDIRECT.fullmatch(_text(node))
+        case "variable_assignment":
+            return node.parent is None or node.parent.type not in _STATEMENTS
+        # A loop sets a variable, and arithmetic runs any substitution that it finds in a variable's value.
+        case "for_statement" | "c_style_for_statement" | "arithmetic_expansion":
+            return True
+        case "compound_statement":
+            return _text(node).startswith("((")
+        case "expansion":
+            return not _PLAIN_EXPANSION.match(_text(node))
+    return node.type in _STATEMENTS
 
 
 def _hides_commands(node: "Node") -> bool:
@@ -106,8 +111,6 @@ def _hides_commands(node: "Node") -> bool:
             return False
         case "heredoc_body" | "expansion" | "subscript":
             return bool(_SUBSTITUTION.search(_text(node)))
-        case "arithmetic_expansion":
-            return bool(_SUBSTITUTION.search(_text(node), 1))
     is_unparsed_text = node.is_named and not node.children and node.type not in _INERT
     return is_unparsed_text and bool(_SUBSTITUTION.search(_text(node)))
 
