@@ -58,3 +58,11 @@ def launcher():
 
     with Launcher() as running:
         yield running
+
+
+@pytest.fixture
+def crew(shop):
+    """A project with no repository yet, whose operations the test calls itself."""
+    from support.crew import Crew
+
+    return Crew(shop.model)
