@@ -28,7 +28,7 @@ def launched_chromium():
 
 @pytest.fixture(name="visit")
 def visiting(chromium):
-    """`visit(client, path)` opens a tab as that user. A script error or a breach of the page's policy fails the test."""
+    """`visit(client, path)` opens a tab as that user. A script error or a breach of the CSP fails the test."""
     contexts, faults = {}, []
 
     def note(message):

@@ -1,5 +1,6 @@
 """Running the server, and getting in."""
 
+from collections.abc import Callable, Collection
 from typing import Annotated
 
 from typer import Option
@@ -17,6 +18,11 @@ def serve(
     allow_host: Annotated[list[str] | None, Option("--allow-host", metavar="NAME", help=_ALLOW_HOST)] = None,
 ) -> None:
     """Serve the page and the API, and run a worker."""
+    run_server(host, port, allow_host or ())
+
+
+def run_server(host: str, port: int, allowed: Collection[str] = (), begin: Callable[[], str] | None = None) -> None:
+    """`begin` runs once the port is ours, and returns the page that the sign-in link leads to."""
     with startup.loading():
         from handrail import api, jobs, telemetry, web
         from handrail.api import server
@@ -24,9 +30,9 @@ def serve(
 
     telemetry.log_as_json()
     with server.listen(host, port) as listener:
-        link = users.issue_link(users.administrator())
+        link = users.issue_link(users.administrator()) + (f"&next={begin()}" if begin else "")
         with startup.loading():
-            app = api.create_app(server.hosts(listener, allow_host or ()))
+            app = api.create_app(server.hosts(listener, allowed))
             web.install(app)
         worker = jobs.Worker()
         running = server.Server(app, must_stop=lambda: worker.failure)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from handrail.cli import home, startup
+from handrail.cli import home, serving, startup
 from handrail.cli import request as requests
 from handrail.cli.options import AsJson, Model, Setup, Test, Yes
 from handrail.cli.output import note
@@ -27,6 +27,7 @@ Budget = Annotated[float | None, Option("--budget", metavar="USD", help="The mos
 Tokens = Annotated[int | None, Option("--token-budget", metavar="N", help="The most tokens to use.")]
 Publish = Annotated[bool, Option("--publish", help="Also push the delivery to origin and open its pull request.")]
 Allow = Annotated[list[str] | None, Option("--allow", metavar="ACTION", help="Allow this action in this round.")]
+Serve = Annotated[bool, Option("--serve", help="Show it in the page, and take the decisions there.")]
 
 _RECORDED = (
     "This demo replays recorded replies, which were model-played: no model is called and nothing is paid.\n"
@@ -77,7 +78,7 @@ run = _command("build", "run", "Take a request through the whole team to a branc
 fix = _command("fix", "fix", "Make one change to a repository, with no planning.")
 
 
-def demo(yes: Yes = False, as_json: AsJson = False) -> int:
+def demo(yes: Yes = False, serve: Serve = False, as_json: AsJson = False) -> int:
     """Replay a recorded round in a new folder. Needs no key."""
     from handrail.cli.following import can_ask
     from handrail.models import replay
@@ -85,7 +86,17 @@ def demo(yes: Yes = False, as_json: AsJson = False) -> int:
     names = (Path("handrail-demo" if n == 1 else f"handrail-demo-{n}") for n in count(1))
     folder = next(path for path in names if not path.exists() and not path.is_symlink())
     note(_RECORDED)
+    if serve:
+        serving.run_server("127.0.0.1", 0, begin=lambda: _begin_demo(str(folder), replay.request(), yes))
+        return 0
     return _start(str(folder), replay.request(), as_json, model="replay:demo", unattended=yes or not can_ask())
+
+
+def _begin_demo(folder: str, request: str, unattended: bool) -> str:
+    from handrail.team import starting, users
+
+    options = starting.Options(model="replay:demo", unattended=unattended)
+    return f"/rounds/{starting.start_at(users.administrator(), folder, request, options).id}/conversation"
 
 
 def _start(repo: str | None, request: str, as_json: bool, **settings: Any) -> int:

@@ -1,6 +1,12 @@
 // Makes a part of the page equal to its fresh copy while keeping the nodes that are there,
 // so typed text, focus, open folds and scroll positions stay.
 
+const chosen = new WeakSet();
+document.addEventListener("change", (event) => chosen.add(event.target));
+
+// A new default replaces the reader's choice only where the choice yields, and nothing has been typed for it.
+const keepsChoice = (select) => chosen.has(select) && document.getElementById(select.dataset.yieldsUntil)?.value !== "";
+
 export function morph(node, fresh) {
   if (node.nodeType !== Node.ELEMENT_NODE) {
     if (node.nodeValue !== fresh.nodeValue) node.nodeValue = fresh.nodeValue;
@@ -11,7 +17,9 @@ export function morph(node, fresh) {
   // A script fills what is marked data-own.
   const isOwn = node.hasAttribute("data-own") && fresh.hasAttribute("data-own");
   copyAttributes(node, fresh);
+  const choice = node.localName === "select" && keepsChoice(node) && node.selectedOptions[0];
   if (!isOwn) morphChildren(node, fresh);
+  if (choice?.isConnected) choice.selected = true;
 }
 
 function copyAttributes(node, fresh) {

@@ -8,6 +8,8 @@
 //   data-then="/…/{id}"      where to go afterwards; {name} comes from the answer
 //   data-done="…"            what to say afterwards; {name} comes from the answer
 //   data-confirm="…"         a question to ask first
+//
+// On a field: data-clear empties it after a success, data-nullable sends null for blank, and data-list joins checkboxes.
 
 import { dress, refresh, start } from "./live.js";
 
@@ -58,6 +60,8 @@ async function submit(form, settings) {
   if (response.ok && settings.then) return location.assign(fill(settings.then));
   if (response.ok) for (const [field, sent] of typed) if (field.value === sent) field.value = "";
   await refresh();
+  // A saved field follows the server again.
+  if (response.ok && settings.api.startsWith("PATCH")) form.reset();
   if (response.ok) tell(form, fill(settings.done ?? ""), false);
   else tell(form, answer.detail ?? `The server answered ${response.status}. Its log says why.`, true);
   if (document.activeElement === document.body) document.querySelector("main").focus({ preventScroll: true });
