@@ -44,7 +44,8 @@ def first_message(agent: Row, stop: Stop) -> str:
         if agent.task:
             task = tasks.by_key(tx, round.id, agent.task)
             submission = None if is_developer(agent.name) else tx.get(tables.submissions, agent.subject)
-            own = _assignment(tx, round, task) + (_review(submission) if submission else _workplace(tx, round, task))
+            own = _assignment(tx, round, task)
+            own += _review(tx, round, submission) if submission else _workplace(tx, round, task)
         else:
             own = _project(tx, round, agent)
         has_code = repository.find(tx, round.project_id) is not None
@@ -72,8 +73,14 @@ def _project(tx: Tx, round: Row, agent: Row) -> list[str]:
         facts.append(f"The person has chosen the test command: {chosen}")
     if agent.name == "infra":
         facts.append(f"The delivery goes to {round.publish_to}." if round.publish_to else "No forge is connected.")
-    request = section("The person's request", round.request) if round.request not in agent.mail else ""
+    request = _request(tx, round) if round.request not in agent.mail else ""
     return [request, *rendering.current(tx, round, kinds), section("Settings", *facts)]
+
+
+def _request(tx: Tx, round: Row) -> str:
+    answered = tx.find(tables.questions, round_id=round.id, status="answered", type=("question", "stopped_short"))
+    answers = (f"Asked: {clip(asked.text, 500)}\nAnswered: {asked.answer}" for asked in answered if asked.answer)
+    return section("The person's request", round.request, *answers)
 
 
 def _assignment(tx: Tx, round: Row, task: Row) -> list[str]:
@@ -81,7 +88,7 @@ def _assignment(tx: Tx, round: Row, task: Row) -> list[str]:
     stories = plans.stories_of(task.criteria, artifacts.stories(tx, round))
     threats, brief = artifacts.threat_models(tx, round), artifacts.newest(tx, round, "brief")
     return [
-        rendering.brief(brief.content) if brief else section("The person's request", round.request),
+        rendering.brief(brief.content) if brief else _request(tx, round),
         section(
             f"Task {task.key}: {task.title}", task.description, *(rendering.story(s, task.criteria) for s in stories)
         ),
@@ -109,10 +116,11 @@ def _workplace(tx: Tx, round: Row, task: Row) -> list[str]:
     ]
 
 
-def _review(submission: Row) -> list[str]:
+def _review(tx: Tx, round: Row, submission: Row) -> list[str]:
     gates = submission.gates
     proofs = (f"{proof['criterion']}: {proof['told']}" for proof in gates["proofs"])
     return [
+        clip(_request(tx, round), _LONGEST_GUIDE) if artifacts.newest(tx, round, "brief") else "",
         section("The developer's summary (a claim, not evidence)", submission.summary),
         section("What handrail ran on this commit", bullets([f"Tests: {gates['tests']['told']}", *proofs])),
         section("Look closely at", bullets(gates["attention"])),

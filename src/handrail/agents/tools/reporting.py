@@ -16,7 +16,7 @@ _FINISHED = "not run: the turn had ended."
 class Proof(Shape):
     criterion: Words
     args: list[str] = Field([], description="make the test command run just its tests")
-    files: list[Words] = Field([], description="the test files and their fixtures")
+    files: list[Words] = Field([], description="the test files, and new files that they need to load")
     unproven: str = Field("", description="instead: why no test can show it")
 
     @model_validator(mode="after")
@@ -27,7 +27,7 @@ class Proof(Shape):
 
 
 class Report(Shape):
-    summary: Words = Field(description="what changed, how to run it, assumptions")
+    summary: Words = Field(description="what changed and how to run it; start a line with 'Assumption:' for each")
     proofs: list[Proof] = []
 
 
