@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from handrail.agents import bench
+from handrail.agents import bench, leftovers
 from handrail.delivery import finishing, scheduling, shipping, suite, trial
 from handrail.rules.actors import SYSTEM
 from handrail.rules.stop import Stop
@@ -61,6 +61,7 @@ def tidy(round: Row) -> None:
     """Removes every checkout of the round, except a task's that holds unmerged work."""
     suite.remove_checkouts(round)
     clone = repository.clone(round.project_id)
+    clone.sweep_guards()
     with snapshot() as tx:
         begun = [task for task in tasks.of_round(tx, round.id) if task.start]
         resting = tx.find(tables.agents, round_id=round.id, status="idle")
@@ -73,5 +74,5 @@ def tidy(round: Row) -> None:
         if not checkout.path.exists() or task.status in ("working", "in_review"):
             continue
         is_spent = task.status == "merged" or not checkout.exists()
-        if is_spent or not clone.changes(task.start, checkout.snapshot(task.start, "Unmerged work")):
+        if is_spent or not clone.changes(task.start, leftovers.work(clone, checkout, task.start, "Unmerged work")):
             bench.remove(round.project_id, checkout.path)

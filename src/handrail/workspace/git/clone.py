@@ -6,7 +6,7 @@ from handrail.rules.stop import Stop
 from handrail.workspace.git import author, fetching, publishing
 from handrail.workspace.git.birth import create_clone, empty_commit
 from handrail.workspace.git.checkout import Checkout
-from handrail.workspace.git.guard import guard
+from handrail.workspace.git.guard import guard, sweep
 from handrail.workspace.git.history import History
 from handrail.workspace.git.process import failure
 from handrail.workspace.git.source import HEADS, Source, checked_ref
@@ -57,6 +57,9 @@ class Clone(History):
         checkout = Checkout(self, path)
         checkout.create(commit)
         return checkout
+
+    def sweep_guards(self) -> None:
+        sweep(self.path)
 
     def bundle(self, file: Path) -> None:
         from handrail.workspace.git import backup

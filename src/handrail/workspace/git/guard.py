@@ -41,16 +41,30 @@ def guard(clone: Path, subject: str, stop: Stop | None = None) -> Iterator[None]
             os.close(descriptor)
 
 
+def sweep(clone: Path) -> None:
+    """Removes the files of guards whose holders were killed."""
+    for path in (clone / "guards").glob("*"):
+        if (descriptor := _take(path)) is not None:
+            path.unlink(missing_ok=True)
+            os.close(descriptor)
+
+
+def _take(path: Path) -> int | None:
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    with suppress(BlockingIOError, FileNotFoundError):
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        # The last holder unlinks the file, and a lock on an unlinked file excludes nobody.
+        if os.path.samestat(os.fstat(descriptor), path.stat()):
+            return descriptor
+    os.close(descriptor)
+    return None
+
+
 def _wait_for(path: Path, subject: str, stop: Stop) -> int:
     started = time.monotonic()
     while (waited := time.monotonic() - started) < PATIENCE_SECONDS:
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-        with suppress(BlockingIOError, FileNotFoundError):
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            # The last holder unlinks the file, and a lock on an unlinked file excludes nobody.
-            if os.path.samestat(os.fstat(descriptor), path.stat()):
-                return descriptor
-        os.close(descriptor)
+        if (descriptor := _take(path)) is not None:
+            return descriptor
         stop.sleep(min(0.002 + waited / 10, 0.2))
     raise Failure(
         "infra", f"Another process has held {subject} for {PATIENCE_SECONDS} s. End the one that has {path} open."
