@@ -9,7 +9,7 @@ from handrail.store.db import query
 from handrail.store.tables import agents, events, messages, projects, rounds, sessions
 from handrail.store.tables import artifacts as artifacts_table
 from handrail.store.tx import Row, Tx
-from handrail.team import access, actions, artifacts, budget, listings, tasks, views
+from handrail.team import access, actions, artifacts, budget, listings, repository, tasks, views
 from handrail.team import rounds as rounds_of
 
 _EARLIER = 20
@@ -46,7 +46,9 @@ def overview(tx: Tx, actor: Actor, project_id: str, older_than: str | None) -> J
         "earlier": [views.describe(tx, row) for row in earlier[:_EARLIER]],
         "has_older": len(earlier) > _EARLIER,
         "latest": latest,
+        "system": tx.last(sessions, project_id=project_id, kind="system"),
         "team": tx.find(agents, project_id=project_id, active=True),
+        "has_repository": repository.find(tx, project_id) is not None,
         "module_map": artifacts.module_map(tx, project.id),
         "readiness": listings.readiness(actor, project_id),
         "usage": budget.usage_by_agent(tx, project_id=project_id),

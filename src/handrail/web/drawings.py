@@ -1,17 +1,19 @@
 """The geometry of the drawings. `templates/parts/drawings.html` turns it into SVG."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from graphlib import TopologicalSorter
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from statistics import fmean
+from typing import NamedTuple
 
 from handrail.rules.messages import Json
 
 BOX_WIDTH, BOX_HEIGHT = 168, 52
 _COLUMN, _ROW_GAP, _LANE = BOX_WIDTH + 44, 14, 4
+_PAUSE = 0.08
 
 _Slot = tuple[str, int]
 """A node in its own column, or the lane that its edges take through a later one."""
@@ -68,32 +70,56 @@ def _stack(sources: Mapping[_Slot, Sequence[_Slot]], depth: Mapping[str, int]) -
     return middle, height
 
 
+class Stretch(NamedTuple):
+    lane: str
+    status: str
+    start: float
+    end: float
+
+
 @dataclass(frozen=True)
 class Timeline:
     seconds: float
-    lanes: dict[str, list[tuple[str, float, float]]]
-    """Each worker's stretches: the status, and where it starts and how long it is, in percent."""
+    lanes: dict[str, list[Json]]
+    """Each worker's stretches, with `left` and `width` in percent."""
 
 
 def timeline(changes: Sequence[tuple[str, Json]]) -> Timeline:
     """From the time and payload of each `agent.status` event, oldest first."""
-    stretches: list[tuple[str, str, float, float]] = []
-    begun: dict[str, tuple[str, str, float]] = {}
+    stretches = sorted(_stretches(changes), key=lambda stretch: stretch.start)
+    place = _axis(stretches)
+    lanes = defaultdict(list)
+    for lane, status, start, end in stretches:
+        box = {"left": round(place[start], 2), "width": round(max(place[end] - place[start], 0.5), 2)}
+        lanes[lane].append(box | {"status": status, "seconds": end - start})
+    return Timeline(max(place, default=0) - min(place, default=0), dict(lanes))
+
+
+def _stretches(changes: Sequence[tuple[str, Json]]) -> Iterator[Stretch]:
+    now = datetime.now(UTC).timestamp()
+    under_way: dict[str, Stretch] = {}
     for at, change in changes:
         moment = datetime.fromisoformat(at).timestamp()
-        if earlier := begun.pop(change["agent_id"], None):
-            stretches.append((*earlier, moment))
+        if earlier := under_way.pop(change["agent_id"], None):
+            yield earlier._replace(end=moment)
         if change["status"] != "idle":
             lane = f"{change['task']} {change['agent']}" if change["task"] else change["agent"]
-            begun[change["agent_id"]] = lane, change["status"], moment
-    stretches += [(*earlier, datetime.now(UTC).timestamp()) for earlier in begun.values()]
-    first = min((start for _, _, start, _ in stretches), default=0.0)
-    seconds = max((end for *_, end in stretches), default=0.0) - first
-    scale = 99.5 / (seconds or 1)
-    lanes = defaultdict(list)
-    for lane, status, start, end in sorted(stretches, key=lambda stretch: stretch[2]):
-        lanes[lane].append((status, round((start - first) * scale, 2), round(max((end - start) * scale, 0.5), 2)))
-    return Timeline(seconds, dict(lanes))
+            under_way[change["agent_id"]] = Stretch(lane, change["status"], moment, max(now, moment))
+    yield from under_way.values()
+
+
+def _axis(stretches: Sequence[Stretch]) -> dict[float, float]:
+    """Where each moment lies, in percent. A pause in all work is cut short, or a night's wait would hide the rest."""
+    joining: defaultdict[float, int] = defaultdict(int)
+    for stretch in stretches:
+        joining[stretch.start] += stretch.status == "working"
+        joining[stretch.end] -= stretch.status == "working"
+    moments = sorted(joining)
+    at_work = accumulate(joining[moment] for moment in moments)
+    steps = [(later - earlier, busy) for (earlier, later), busy in zip(pairwise(moments), at_work, strict=False)]
+    longest_pause = _PAUSE * sum(length for length, busy in steps if busy)
+    offsets = [0.0, *accumulate(length if busy else min(length, longest_pause) for length, busy in steps)]
+    return {moment: 99.5 * offset / (offsets[-1] or 1) for moment, offset in zip(moments, offsets, strict=False)}
 
 
 def spend(usage: Sequence[Json]) -> list[Json]:

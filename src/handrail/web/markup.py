@@ -19,6 +19,8 @@ MOST_DIFF_LINES = 5000
 _MOST_TO_PARSE = 100_000
 _FORMATTER = HtmlFormatter(nowrap=True)
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
+_UNSEEN = re.compile(r"[\0-\x08\x0b-\x1f\x7f\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]")
+"""Characters that would make a command or a diff read otherwise than it runs."""
 
 
 def _fit_into_page(state: StateCore) -> None:
@@ -49,6 +51,7 @@ def _markdown(text: str) -> Markup:
 
 
 def code(text: str, language: str = "", *, path: str = "") -> Markup:
+    text = _UNSEEN.sub(lambda found: f"<U+{ord(found[0]):04X}>", text.replace("\r\n", "\n"))
     if len(text) > _MOST_TO_PARSE:
         return Markup(escape(text))
     return Markup(highlight(text, _lexer(language, path.rpartition("/")[2]), _FORMATTER).removesuffix("\n"))
@@ -85,8 +88,7 @@ class File:
 
 def diff(patch: str) -> tuple[list[File], int]:
     """A unified diff by file, and how many of its lines are left out."""
-    # The lexers take a carriage return for a line end, which would shift the lines after it.
-    lines = patch.replace("\r\n", "\n").replace("\r", "␍").removesuffix("\n").split("\n") if patch else []
+    lines = patch.replace("\r\n", "\n").removesuffix("\n").split("\n") if patch else []
     files: list[File] = []
     old = new = None
     for text in lines[:MOST_DIFF_LINES]:
