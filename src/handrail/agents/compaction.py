@@ -9,6 +9,8 @@ from handrail.rules.messages import Message
 from handrail.rules.text import clip
 
 _SMALLEST = 400
+_NOTES = "Your earlier steps no longer fit. These notes replace them:\n"
+_MESSAGES = "Messages that you got during those steps, oldest first:\n"
 _TOO_SMALL = (
     "The model's context window cannot hold this agent's instructions and its task. "
     "Resume with --model and a model with a larger window, or make the request shorter."
@@ -20,32 +22,47 @@ def size(message: Message) -> int:
 
 
 def shorten(history: Sequence[Message], summarise: Callable[[str], str]) -> list[Message]:
-    """What replaces all but the opening: at most about a third as long, so that repeating this ends."""
+    """What replaces all but the opening: about a third as long, so that repeating this ends."""
     rest = history[1:]
     room = sum(map(size, rest)) // 3
     if room < _SMALLEST:
         raise Failure("model", _TOO_SMALL)
-    newest = max((index for index, message in enumerate(rest) if message.role == "assistant"), default=None)
-    split = newest if newest is not None and size(rest[newest]) <= room // 4 else len(rest)
-    older, tail = rest[:split], rest[split:]
-    # Reasoning blocks are bound to the messages before them, which are about to change.
-    kept = [replace(message, text=clip(message.text, room // 2 // len(tail)), opaque=None) for message in tail]
+    newest = max((index for index, message in enumerate(rest) if message.role == "assistant"), default=0)
+    older, tail = rest[:newest], rest[newest:]
+    share = room // 2 // len(tail)
+    if size(tail[0]) <= room // 4 and share >= _SMALLEST // 4:
+        # Reasoning blocks are bound to the messages before them, which are about to change.
+        kept = [replace(message, text=clip(message.text, share), opaque=None) for message in tail]
+    else:
+        # Arguments cannot be cut and stay valid JSON, so the step is retold as text.
+        kept = [Message("user", _NOTES + _retold(tail, room // 2))]
     if not older:
         return kept
-    notes = clip(_summary(history[0], older, room, summarise), room // 2)
-    return [Message("user", f"Your earlier steps no longer fit. These notes replace them:\n{notes}"), *kept]
+    said = _messages(older, room // 4)
+    left = room // 2 - sum(map(size, said))
+    notes = _summary(history[0], older, room, summarise).strip() or _retold(older, left)
+    return [Message("user", _NOTES + clip(notes, left)), *said, *kept]
+
+
+def _messages(older: Sequence[Message], limit: int) -> list[Message]:
+    """A person's words are kept as they are, since a model's notes may drop or bend them."""
+    texts = [m.text.removeprefix(_MESSAGES) for m in older if m.role == "user" and not m.text.startswith(_NOTES)]
+    return [Message("user", _MESSAGES + clip("\n\n".join(dict.fromkeys(texts)), limit))] if texts else []
 
 
 def _summary(opening: Message, older: Sequence[Message], room: int, summarise: Callable[[str], str]) -> str:
     limit = 2 * room
     while limit >= _SMALLEST:
-        share = max(_SMALLEST // 2, limit // len(older))
-        steps = "\n".join(_told(message, share) for message in older)
         try:
-            return summarise(f"# The assignment\n{clip(opening.text, limit // 4)}\n\n# Steps\n{clip(steps, limit)}")
+            return summarise(f"# The assignment\n{clip(opening.text, limit // 4)}\n\n# Steps\n{_retold(older, limit)}")
         except ContextFull:
             limit //= 2
     raise Failure("model", _TOO_SMALL)
+
+
+def _retold(messages: Sequence[Message], limit: int) -> str:
+    share = max(_SMALLEST // 2, limit // len(messages))
+    return clip("\n".join(_told(message, share) for message in messages), limit)
 
 
 def _told(message: Message, share: int) -> str:

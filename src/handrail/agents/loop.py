@@ -135,11 +135,11 @@ class Turn:
         self.history.append(turns.record_result(tx, self.agent, call, text))
         for later in transcript.open_calls(self.history) if rest else ():
             self.history.append(turns.record_result(tx, self.agent, later, str(rest)))
-        times = self.repeats.count((call.name, call.arguments, text))
-        self.warning = _LOOPING if times == repetition.WARN_AT else self.warning
-        self._go_on(tx, times)
+        self._go_on(tx, self.repeats.count(f"{call.name} {call.arguments}", text))
 
     def _go_on(self, tx: Tx, times: int) -> None:
+        if self.repeats.is_time_to_warn(times):
+            self.warning = f"{self.warning} {_LOOPING}".lstrip()
         if times >= repetition.STOP_AT:
             turns.answer_open_calls(tx, self.agent, turns.NOT_RUN, turns.NOT_RUN)
             self._end(

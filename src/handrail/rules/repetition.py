@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Hashable
+from collections.abc import Collection
 
 WARN_AT = 3
 STOP_AT = 4
+# Test runners print how long they took, which would make every run look new.
+_DURATION = re.compile(r"(?<=\bin )[\d.]+ ?m?s\b|(?<=duration_ms):? [\d.]+|(?<=[(\t])[\d.]+ ?m?s\b")
 
 
 class Repetition:
@@ -15,13 +17,17 @@ class Repetition:
         self._seen: set[int] = set()
         self._counts: Counter[int] = Counter()
 
-    def count(self, step: Hashable) -> int:
-        mark = hash(step)
+    def count(self, step: str, result: str = "") -> int:
+        mark = hash((step, _DURATION.sub("", result)))
         if mark not in self._seen:
             self._seen.add(mark)
             self._counts.clear()
         self._counts[mark] += 1
         return self._counts[mark]
+
+    def is_time_to_warn(self, times: int) -> bool:
+        """Once for a loop, however many steps it has."""
+        return times == WARN_AT and sum(count >= WARN_AT for count in self._counts.values()) == 1
 
 
 def is_call_in_text(text: str, tools: Collection[str]) -> bool:
