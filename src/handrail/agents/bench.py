@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 
 from handrail import config
+from handrail.agents import leftovers
 from handrail.rules import paths
 from handrail.rules.messages import Json
 from handrail.rules.stop import Stop
@@ -14,9 +16,10 @@ from handrail.store.tables import projects
 from handrail.store.tx import Row
 from handrail.team import execution, repository
 from handrail.workspace import git, sandbox
-from handrail.workspace.detect import detect
+from handrail.workspace.detect import Commands, detect
 
 LONG_COMMAND = 1800
+_TASK = "task-"
 
 
 def place(project_id: str, name: str) -> Path:
@@ -24,20 +27,19 @@ def place(project_id: str, name: str) -> Path:
 
 
 def task_place(project_id: str, task_id: str) -> Path:
-    return place(project_id, f"task-{task_id}")
+    return place(project_id, _TASK + task_id)
 
 
 def remove(project_id: str, path: Path) -> None:
     _stamp_file(path).unlink(missing_ok=True)
+    leftovers.record_of(path).unlink(missing_ok=True)
     git.Checkout(repository.clone(project_id), path).remove()
 
 
 def extras(project: Row) -> config.SandboxConfig:
     for key, found in config.load().projects.items():
-        if (
-            key in (project.name, project.id, project.location)
-            or str(Path(key).expanduser().resolve()) == project.location
-        ):
+        as_path = os.path.realpath(os.path.expanduser(key.replace("\0", "")))  # noqa: PTH111 - pathlib raises
+        if key in (project.name, project.id, project.location) or as_path == project.location:
             return found
     return config.SandboxConfig()
 
@@ -88,20 +90,30 @@ class Bench:
         """Runs the set-up if this checkout has not had it since a manifest last changed. Returns its failure."""
         if self._stamp == self._manifest_stamp():
             return None
-        command, failure = self._setup_command, None
-        if command is None:
-            present = {*self._tracked(), *self._top_manifests()}
-            command = detect(sorted(present), lambda name: self.sandbox.read_bytes(self.sandbox.root / name)).setup
-        if command:
-            self.allow(command)
-            done = self.sandbox.run(command, timeout=LONG_COMMAND, stop=self._stop)
-            if done.exit_code != 0:
-                how = "timed out" if done.timed_out else f"failed with exit status {done.exit_code}"
-                failure = f"The set-up `{command}` {how}:\n{clip(done.output.strip(), 3000)}"
+        commands = Commands(setup=self._setup_command) if self._setup_command is not None else self._detected()
+        failure = self._run_setup(commands) if commands.setup else None
         self._stamp = self._manifest_stamp()
-        if not failure:
+        if not failure and not self._installed_in_home():
             _stamp_file(self.checkout.path).write_text(self._stamp)
         return failure
+
+    def _detected(self) -> Commands:
+        present = sorted({*self._tracked(), *self._top_manifests()})
+        return detect(present, lambda name: self.sandbox.read_bytes(self.sandbox.root / name))
+
+    def _run_setup(self, commands: Commands) -> str | None:
+        self.allow(commands.script)
+        is_kept = self.checkout.path.name.startswith(_TASK)
+        with leftovers.noted(self.clone, self.checkout, self._commit) if is_kept else nullcontext():
+            done = self.sandbox.run(commands.script, timeout=LONG_COMMAND, stop=self._stop)
+        if done.exit_code == 0:
+            return None
+        how = "timed out" if done.timed_out else f"failed with exit status {done.exit_code}"
+        return f"The set-up `{commands.setup}` {how}:\n{clip(done.output.strip(), 3000)}"
+
+    def _installed_in_home(self) -> bool:
+        """As pip does with no virtual environment. That folder ends with the sandbox, so the next one sets up again."""
+        return self._sandbox is not None and any(self._sandbox.home.glob(".local/lib/*/site-packages/*.dist-info"))
 
     def _tracked(self) -> list[str]:
         if self._files is None:

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
+from handrail.delivery import hooks
 from handrail.delivery.suite import Judged, Suite
 from handrail.rules import paths, proof
 from handrail.rules.messages import Json
@@ -13,8 +14,8 @@ from handrail.workspace.git import Change, Clone
 
 
 def points(suite: Suite, submission: Row, changes: Sequence[Change], tests: Judged, own_paths: list[str]) -> list[str]:
-    before = suite.known(submission.start)
     existing_tests = [change for change in changes if change.status != "added" and paths.is_test(change.path)]
+    before = suite.run(submission.start) if existing_tests else suite.known(submission.start)
     rewritten = _with_removed_lines(suite.clone, submission, [c.path for c in existing_tests if c.status == "changed"])
     lists = {
         "Deleted test files": [change.path for change in existing_tests if change.status == "deleted"],
@@ -23,23 +24,35 @@ def points(suite: Suite, submission: Row, changes: Sequence[Change], tests: Judg
             c.path for c in existing_tests if c.status == "changed" and c.path not in rewritten
         ],
         "Tests that ran before, and are now skipped or gone": proof.lost_tests(tests.run, before) if before else [],
+        "New tests that are skipped": proof.born_skipped(tests.run, before) if before else [],
         "Test runner settings changed": _runner_settings(suite.clone, submission, changes),
         "CI files changed": [change.path for change in changes if paths.is_ci(change.path)],
+        "Hook settings changed": [change.path for change in changes if change.path == hooks.CONFIG],
         "Changes outside the task's module": [c.path for c in changes if own_paths and not _inside(c.path, own_paths)],
         "Flaky: failed once, then passed": tests.flaky,
     }
     found = [f"{label}: {some([code(name) for name in names])}." for label, names in lists.items() if names]
+    if not changes:
+        found.append("The commit changes nothing.")
     if tests.run.runner is None:
         found.append("The test runner is unknown, so only its exit status was read: skipped tests would go unseen.")
     return found
 
 
-def about_proofs(records: Sequence[Json]) -> list[str]:
-    weak = sorted({record["criterion"] for record in records if record.get("weak")})
+def about_proofs(records: Sequence[Json], changes: Sequence[Change]) -> list[str]:
+    def marked(field: str) -> str:
+        return some(sorted({record["criterion"] for record in records if record.get(field)}))
+
     found = [f"{record['criterion']}: {record['told']}" for record in records if record["status"] != "proven"]
-    if weak:
-        found.append(f"{some(weak)}: failed before only at import or compile time, so check that the assertions hold.")
-    return found
+    named = {posixpath.normpath(name) for record in records for name in record["files"]}
+    sources = [code(change.path) for change in changes if change.path in named and not paths.is_test(change.path)]
+    remarks = {
+        "The earlier proof of {} no longer holds, and this task replaces it.": marked("replaces"),
+        "The tests of {} are flaky.": marked("flaky"),
+        "The tests of {} failed before only at import or compile time: check their assertions.": marked("weak"),
+        "A proof's files include some that do not look like tests: {}.": some(sources),
+    }
+    return found + [remark.format(names) for remark, names in remarks.items() if names]
 
 
 def _with_removed_lines(clone: Clone, submission: Row, changed: list[str]) -> list[str]:

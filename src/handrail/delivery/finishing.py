@@ -3,9 +3,9 @@
 from handrail.agents import bench
 from handrail.delivery import proofs, report, scheduling
 from handrail.delivery.suite import Suite
-from handrail.rules import proof
 from handrail.rules.actors import SYSTEM
 from handrail.rules.errors import Failure
+from handrail.rules.messages import Json
 from handrail.rules.stop import Stop
 from handrail.rules.text import some
 from handrail.store import tables
@@ -38,10 +38,10 @@ def finish(round_id: str, stop: Stop) -> None:
         add_repair(round, "Make the final commit hold", "\n".join(["On the final commit:", *faults, todo]))
         return
     push_locally(round_id, stop)
-    _deliver(round, {"told": proof.counts(judged.run), "earlier": judged.earlier, "flaky": judged.flaky})
+    _deliver(round, judged.to_json())
 
 
-def _deliver(checked: Row, tests: dict[str, object]) -> None:
+def _deliver(checked: Row, tests: Json) -> None:
     with transaction() as tx:
         round = tx.get(tables.rounds, checked.id)
         if round.state != "open" or round.tip != checked.tip or scheduling.standing(tx, round) != "complete":

@@ -1,14 +1,15 @@
 """The job that judges one submission: it makes the commit, then runs the gates on it, cheapest first."""
 
 import re
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 
 from handrail import forges, telemetry
-from handrail.agents import bench
-from handrail.delivery import attention, proofs, secops
-from handrail.delivery.suite import Suite, with_permits
-from handrail.rules import plans, proof
+from handrail.agents import bench, leftovers
+from handrail.delivery import attention, hooks, proofs, secops
+from handrail.delivery.suite import Suite, permit, with_permits
+from handrail.rules import paths
 from handrail.rules.errors import Failure, Refusal, SetupFailure
 from handrail.rules.messages import Json
 from handrail.rules.stop import Stop
@@ -16,8 +17,8 @@ from handrail.rules.text import headline, slug, some
 from handrail.store import tables
 from handrail.store.db import snapshot, transaction
 from handrail.store.tx import Row
-from handrail.team import artifacts, branch, execution, repository, reviews, submissions, tasks
-from handrail.workspace.git import Clone
+from handrail.team import branch, execution, repository, reviews, submissions, tasks
+from handrail.workspace.git import Change, Clone
 
 _MARKER = re.compile(rb"<{7} |>{7} ")
 
@@ -36,6 +37,8 @@ class Record:
     attention: list[str] = field(default_factory=list)
     passed: dict[str, str] = field(default_factory=dict)
     """A line for each gate that has passed."""
+    objected: str | None = None
+    """The gate that sent it back."""
 
 
 def advance(submission_id: str, stop: Stop) -> None:
@@ -58,13 +61,14 @@ def _judge(submission_id: str, stop: Stop) -> None:
         submission = tx.get(tables.submissions, submission_id)
     round, record, objection = branch.ensure(submission.round_id, stop), Record(), None
     try:
-        submission = submission if submission.commit else _commit(round, submission)
+        submission = submission if submission.commit else _commit(round, submission, stop)
         with telemetry.span("gates", round=round.id, task=submission.task, commit=submission.commit):
             _run_gates(round, submission, record, stop)
     except Objection as raised:
         objection = raised
     except Refusal as refusal:
         objection = Objection("commit", refusal.detail)
+    record.objected = objection.gate if objection else None
     with transaction() as tx:
         tx.update(tables.submissions, submission_id, gates=vars(record))
         for gate, summary in record.passed.items():
@@ -83,14 +87,13 @@ def message(title: str) -> str:
     return forges.inert_line(headline(title, 100))
 
 
-def _commit(round: Row, submission: Row) -> Row:
+def _commit(round: Row, submission: Row, stop: Stop) -> Row:
     clone = repository.clone(round.project_id)
     with snapshot() as tx:
         task = tasks.by_key(tx, round.id, submission.task) if submission.task else None
         action = tx.get(tables.actions, submission.action_id) if submission.action_id else None
     if task:
-        start = submission.start
-        commit = clone.checkout(bench.task_place(round.project_id, task.id), start).snapshot(start, message(task.title))
+        start, commit = submission.start, _work(round, submission, task, stop)
     else:
         start = round.tip
         commit = clone.commit_files(start, _proposed_files(clone, start, action), message(submission.summary))
@@ -98,6 +101,26 @@ def _commit(round: Row, submission: Row) -> Row:
     with transaction() as tx:
         tx.update(tables.submissions, submission.id, start=start, commit=commit)
         return tx.get(tables.submissions, submission.id)
+
+
+def _work(round: Row, submission: Row, task: Row, stop: Stop) -> str:
+    place, start = bench.task_place(round.project_id, task.id), submission.start
+    with closing(bench.Bench(round, place, start, stop, partial(permit, round, submission.id))) as desk:
+        if edited := desk.checkout.submodule_edits(start):
+            path, at = next(iter(edited.items()))
+            raise Objection(
+                "commit",
+                f"You changed {some(sorted(edited))}, inside a submodule. That is another repository, so this commit "
+                f"cannot hold it. Undo those edits (`git show {at[:12]}:PATH` has the originals, by their paths in "
+                f"the submodule), or call report_blocked if {path} has to change.",
+            )
+        commit = leftovers.work(desk.clone, desk.checkout, start, message(task.title))
+        is_locked = any(paths.is_lock_file(file.name) for file in place.iterdir())
+        if is_locked and any(paths.is_manifest(change.path) for change in desk.clone.changes(start, commit)):
+            # The lock file follows the manifest. The tests gate meets a failure again, and reports it.
+            desk.set_up()
+            commit = leftovers.work(desk.clone, desk.checkout, start, message(task.title))
+        return commit
 
 
 def _proposed_files(clone: Clone, start: str, action: Row) -> dict[str, bytes]:
@@ -116,8 +139,10 @@ def _run_gates(round: Row, submission: Row, record: Record, stop: Stop) -> None:
     files = clone.read_many(submission.commit, added)
     if submission.task:
         _no_conflict_markers(added, files)
+        changes = clone.changes(submission.start, submission.commit)
         with Suite(round, submission.id, stop) as suite:
-            _tests_and_proofs(suite, round, submission, record)
+            _hooks(suite, submission, changes, record)
+            _tests_and_proofs(suite, round, submission, changes, record)
     with telemetry.span("gate secops"):
         scanned = secops.check(submission, added, files)
     record.attention += scanned.notes
@@ -135,25 +160,34 @@ def _no_conflict_markers(added: dict[str, set[int]], files: dict[str, bytes]) ->
         raise Objection("commit", f"Conflict markers are left in {some(marked)}. Resolve them.")
 
 
-def _tests_and_proofs(suite: Suite, round: Row, submission: Row, record: Record) -> None:
+def _hooks(suite: Suite, submission: Row, changes: list[Change], record: Record) -> None:
+    checked = hooks.check(suite, submission, changes)
+    if checked.objection:
+        raise Objection("hooks", checked.objection)
+    record.attention += checked.notes
+    if checked.passed:
+        record.passed["hooks"] = some(checked.passed)
+
+
+def _tests_and_proofs(suite: Suite, round: Row, submission: Row, changes: list[Change], record: Record) -> None:
     with snapshot() as tx:
         task = tasks.by_key(tx, round.id, submission.task)
-        others = plans.criteria(artifacts.stories(tx, round)).keys() - set(task.criteria)
+        earlier = proofs.standing(tx.find(tables.submissions, round_id=round.id, status="merged"))
         modules = (execution.module_map_of(tx, round) or {}).get("modules", [])
-    changes = suite.clone.changes(submission.start, submission.commit)
     with telemetry.span("gate tests"):
         tests = suite.judge(submission.commit, submission.start)
-    told = proof.counts(tests.run) + (f"; these failed before too: {some(tests.earlier)}" if tests.earlier else "")
-    record.tests = {"command": tests.run.command, "told": told, "earlier": tests.earlier, "flaky": tests.flaky}
+    record.tests = tests.to_json()
     if tests.objection:
         raise Objection("tests", tests.objection)
-    record.passed["tests"] = told
+    record.passed["tests"] = record.tests["told"]
     with telemetry.span("gate proof"):
-        records = proofs.check(suite, submission, changes, others)
+        records = proofs.check(
+            suite, submission, changes, tests, [p for p in earlier if p["criterion"] not in task.criteria]
+        )
     if faults := [f"{claim['criterion']}: {claim['fault']}" for claim in records if "fault" in claim]:
         raise Objection("proof", "\n".join(["The proof does not hold.", *faults]))
     own_paths = [path for module in modules if module["name"] == task.module for path in module["paths"]]
+    points = attention.points(suite, submission, changes, tests, own_paths if task.kind == "planned" else [])
     record.proofs = records
-    record.attention += attention.about_proofs(records) + ([] if changes else ["The commit changes nothing."])
-    record.attention += attention.points(suite, submission, changes, tests, own_paths if task.kind == "planned" else [])
+    record.attention = attention.about_proofs(records, changes) + points + record.attention
     record.passed["proof"] = f"{sum(claim['status'] == 'proven' for claim in records)} of {len(records)} proven"

@@ -75,7 +75,9 @@ def _send_back(round: Row, submission: Row, task: Row | None, facts: str, *, is_
     if task:
         checkout = repository.clone(round.project_id).checkout(bench.task_place(round.project_id, task.id), task.start)
         conflicts = checkout.rebase(submission.commit, round.tip)
-        todo = "Resolve the conflict markers, keeping what both sides meant" if conflicts else "Make both work"
+        todo = (
+            "Resolve the conflicts and their markers, keeping what both sides meant" if conflicts else "Make both work"
+        )
         text += f"\nhandrail has merged the branch into your worktree. {todo}, then call report_done again."
     with transaction() as tx:
         if task:

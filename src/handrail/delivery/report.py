@@ -13,6 +13,7 @@ from handrail.store.tx import Row, Tx
 from handrail.team import access, artifacts, branch, budget, execution, repository, retro, tasks, views
 
 _ASSUMPTION = re.compile(r"\bAssum(?:ptions?|ed):\s*(.+?)(?=\s+Assum(?:ptions?|ed):|$)", re.MULTILINE)
+_MOST_LISTED = 50
 
 
 @query
@@ -39,6 +40,7 @@ def compose(tx: Tx, round: Row, final: Json | None) -> str:
     """`final` is the result of the tests on the final commit."""
     own = tasks.of_round(tx, round.id)
     merged = tx.find(tables.submissions, round_id=round.id, status="merged")
+    returned = tx.find(tables.submissions, round_id=round.id, status="returned")
     criteria, standing = views.criteria(tx, round, own), proofs.standing(merged)
     proven = sum(criterion["status"] == "proven" for criterion in criteria)
     where = f" on {code(round.branch)} at {code(round.tip[:10])}" if round.branch else ""
@@ -47,9 +49,9 @@ def compose(tx: Tx, round: Row, final: Json | None) -> str:
     tested = final or next((s.gates["tests"] for s in reversed(merged) if s.task), None)
     sections = {
         "Look at this first": _bullets(_attention(own, merged, final)) or "Nothing stands out.",
-        "Criteria": _criteria(criteria, standing),
-        "Tests": _tests(execution.command(tx, round, "test_command"), tested),
-        "Changes and verdicts": _bullets([_change(submission, own) for submission in merged]),
+        "Criteria": _criteria(criteria, standing, own),
+        "Tests": _tests(tested, merged),
+        "Changes and verdicts": _bullets([_change(submission, own, returned) for submission in merged]),
         "Assumptions": _bullets(_assumptions(tx, round, merged)),
         "How to run it": _how_to_run(tx, round),
         "Cost": _cost(budget.usage(tx, round.id)),
@@ -70,60 +72,77 @@ def _bullets(items: Sequence[str]) -> str:
 
 def _attention(own: Sequence[Row], merged: Sequence[Row], final: Json | None) -> list[str]:
     left_out = [
-        f"**{t.key} is {t.status}:** {_text(t.reason or '')}" for t in own if t.status in ("blocked", "skipped")
+        f"**{t.key} is {t.status}** ({_text(t.title)}): {_text(clip(t.reason or '', 600))}"
+        for t in own
+        if t.status in ("blocked", "skipped")
     ]
-    noted = [f"{s.task or 'Pull request'}: {_text(point)}" for s in merged for point in s.gates["attention"]]
-    flaky = (
-        [f"Flaky on the final commit: {some([code(n) for n in final['flaky']])}."] if final and final["flaky"] else []
-    )
-    return left_out + noted + flaky
+    # A point that every task shares, such as an unknown runner, is made once.
+    about: dict[str, list[str]] = {}
+    for submission in merged:
+        for point in submission.gates["attention"]:
+            about.setdefault(point, []).append(submission.task or "Pull request")
+    noted = [f"{_text(point)} ({some(list(dict.fromkeys(keys)))})" for point, keys in about.items()]
+    known = {name for submission in merged for name in submission.gates["tests"].get("flaky", ())}
+    flaky = [code(name) for name in (final or {}).get("flaky", ()) if name not in known]
+    return left_out + noted + [f"Flaky on the final commit: {some(flaky)}."] * bool(flaky)
 
 
-def _criteria(criteria: Sequence[Json], standing: Sequence[Json]) -> str:
-    wanted = {criterion["id"]: f"**{criterion['id']}** {_text(criterion['text'])}" for criterion in criteria}
-    by_name: dict[str, list[Json]] = {name: [] for name in wanted}
+def _criteria(criteria: Sequence[Json], standing: Sequence[Json], own: Sequence[Row]) -> str:
+    asked = {task.key: task.title for task in own} | {criterion["id"]: criterion["text"] for criterion in criteria}
+    by_name: dict[str, list[Json]] = {criterion["id"]: [] for criterion in criteria}
     for record in standing:
         by_name.setdefault(record["criterion"], []).append(record)
     rows = [
-        [wanted.get(name) or f"**{_text(name)}**", *_evidence(record)]
+        [f"**{_text(name)}** {_text(clip(asked.get(name, ''), 400))}".strip(), *_evidence(record)]
         for name, records in by_name.items()
         for record in records or [{"status": "open"}]
     ]
-    table = [["Criterion", "Status", "Tests", "Before", "After"], ["---"] * 5, *rows]
-    return (
-        "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in table) if rows else ""
-    )
+    table = [["Criterion", "Status", "Tests", "Before", "After"], ["---"] * 5, *rows] if rows else []
+    return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in table)
 
 
 def _evidence(record: Json) -> list[str]:
-    if record["status"] != "proven":
-        return [record["status"], _text(record.get("unproven", "")), "", ""]
+    if record["status"] in ("open", "unproven"):
+        return [f"**{record['status']}**", _text(record.get("unproven", "")), "", ""]
     tests = some([code(name) for name in record["tests"]], 4) or code(record["command"])
+    if record["status"] == "moved":
+        return ["proven by earlier tests", tests, "not seen to fail", record["after"]]
     return ["proven", tests, record["before"], record["after"]]
 
 
-def _tests(command: str | None, result: Json | None) -> str:
-    if not command or not result:
+def _tests(result: Json | None, merged: Sequence[Row]) -> str:
+    if not result:
         return ""
-    told = f"handrail ran {code(command)}: {result['told'].partition(';')[0]}."
-    earlier = _bullets([code(name) for name in result["earlier"][:50]])
-    return (
-        f"{told}\n\nThese {len(result['earlier'])} failed before the round too, and did not block:\n\n{earlier}"
-        if earlier
-        else told
-    )
+    runner = f"read from {result['runner']}" if result["runner"] else "the runner is unknown, so that alone decides"
+    parts = [f"handrail ran {code(result['command'])} in a clean checkout: {result['counts']} ({runner})."]
+    if earlier := result["earlier"]:
+        rest = [f"and {len(earlier) - _MOST_LISTED} more"] * (len(earlier) > _MOST_LISTED)
+        parts += ["Already failing before this work:", _bullets([*map(code, earlier[:_MOST_LISTED]), *rest])]
+    if hooks := dict.fromkeys(s.gates["passed"]["hooks"] for s in merged if "hooks" in s.gates["passed"]):
+        parts.append(f"pre-commit hooks that passed: {_text('; '.join(hooks))}.")
+    return "\n\n".join(parts)
 
 
-def _change(submission: Row, own: Sequence[Row]) -> str:
+def _change(submission: Row, own: Sequence[Row], returned: Sequence[Row]) -> str:
     if not submission.task:
-        return _text(submission.summary)
+        return f"**Pull request** {_text(submission.summary)}"
     task = next(task for task in own if task.key == submission.task)
-    corrections = f" ({task.corrections} correction{'s' * (task.corrections > 1)})" if task.corrections else ""
-    verdicts = [
-        f"\n  - {verdict['agent']} approves: {_text(' '.join([verdict['summary'], *verdict['findings']]))}"
+    lines = [f"**{task.key}** {_text(task.title)}", f"The developer says: {_text(submission.summary)}"]
+    if senders := [_sender(earlier) for earlier in returned if earlier.task == task.key]:
+        lines.append(f"Sent back by: {', '.join(senders)}.")
+    lines.append(f"SecOps: {submission.gates['passed']['secops']}.")
+    lines += [
+        f"{verdict['agent']} approves: {_text(' '.join([verdict['summary'], *verdict['findings']]))}"
         for verdict in submission.verdicts
     ]
-    return f"**{task.key}** {_text(task.title)}{corrections}: {_text(submission.summary)}{''.join(verdicts)}"
+    return "\n  - ".join(lines)
+
+
+def _sender(returned: Row) -> str:
+    if gate := returned.gates.get("objected"):
+        return f"the {gate} gate"
+    approved = returned.verdicts and all(verdict["verdict"] == "approve" for verdict in returned.verdicts)
+    return "the merge queue" if approved else "qa" if returned.gates else "a gate that could not run"
 
 
 def _assumptions(tx: Tx, round: Row, merged: Sequence[Row]) -> list[str]:
@@ -140,7 +159,12 @@ def _how_to_run(tx: Tx, round: Row) -> str:
     if not round.branch or round.tip == round.base_commit:
         return ""
     setup, test = (execution.command(tx, round, name) for name in ("setup_command", "test_command"))
-    lines = [f"git switch {round.branch}", setup, test and test.replace("{args}", "").strip()]
+    # handrail cannot revise a branch of yours while it is checked out.
+    lines = [
+        f"git switch {'--detach ' * bool(round.pushed)}{round.branch}",
+        setup,
+        test and test.replace("{args}", "").strip(),
+    ]
     return fenced("\n".join(filter(None, lines)), "sh")
 
 

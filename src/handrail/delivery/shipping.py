@@ -125,7 +125,7 @@ def _merge(round: Row, action: Row, stop: Stop) -> None:
             return
         if forge:
             forge.merge(round.pull_number, round.tip)
-        else:
+        elif merged != base:
             clone.land(source, merged, round.base_branch, expect=base, stop=stop)
     with transaction() as tx:
         actions.conclude(tx, action)
@@ -142,6 +142,9 @@ def _tested_merge(round: Row, action: Row, base: str, stop: Stop) -> str | None:
     if isinstance(merged, Conflict):
         facts: str | None = f"They conflict in {some(merged.paths)}."
     else:
+        if merged != round.tip and clone.tree(merged) == clone.tree(base):
+            # It was squashed or rebased onto the base by hand.
+            return base
         clone.keep(kept, merged)
         with Suite(round, round.id, stop) as suite:
             facts = None if merged == round.tip else suite.judge(merged, base).objection

@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Self
@@ -16,7 +17,7 @@ from handrail.rules.errors import Failure
 from handrail.rules.messages import Json
 from handrail.rules.results import SuiteRun
 from handrail.rules.stop import Stop
-from handrail.rules.text import fenced
+from handrail.rules.text import fenced, some
 from handrail.store.db import snapshot, transaction
 from handrail.store.encoding import dumps
 from handrail.store.tables import projects, rounds, suite_runs
@@ -31,6 +32,12 @@ class Judged:
     objection: str | None = None
     earlier: list[str] = field(default_factory=list)
     flaky: list[str] = field(default_factory=list)
+
+    def to_json(self) -> Json:
+        counts = proof.counts(self.run)
+        told = f"{counts}; these failed before too: {some(self.earlier)}" if self.earlier else counts
+        facts = {"counts": counts, "told": told, "earlier": self.earlier, "flaky": self.flaky}
+        return {"command": self.run.command, "runner": self.run.runner, **facts}
 
 
 class Suite:
@@ -47,6 +54,7 @@ class Suite:
         self._bench: bench.Bench | None = None
         self._at: tuple[str, str | None] | None = None
         """The commit in the checkout, and how its set-up failed."""
+        self._after_setup: set[str] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -59,10 +67,10 @@ class Suite:
         key = self._key(commit, args, again)
         if known := self._recall(key):
             return known
-        at, failed_setup = self.prepared(commit)
+        at, failed_setup = self.prepared(commit, anew=again)
         line = with_arguments(self.command, args)
         if failed_setup:
-            run = SuiteRun(line, exit_code=1, started=False, output=failed_setup)
+            run = SuiteRun(line, exit_code=None, started=False, output=failed_setup)
         else:
             at.allow(line)
             run = run_suite(at.sandbox, self.command, args, stop=self.stop, timeout=bench.LONG_COMMAND)
@@ -74,26 +82,37 @@ class Suite:
     def known(self, commit: str) -> SuiteRun | None:
         return self._recall(self._key(commit, (), again=False))
 
+    def forget(self, commit: str, args: Sequence[str] = ()) -> None:
+        """A run that objects is not reused: its cause may lie outside the tree, and be mended by the next try."""
+        keys = tuple(self._key(commit, args, again) for again in (False, True))
+        with transaction() as tx:
+            tx.delete(suite_runs, round_id=self._round.id, key=keys)
+
     def judge(self, commit: str, start: str) -> Judged:
         """Failures that `start` already had do not count, nor do those that a second run does not repeat."""
-        run = self.run(commit)
-        if proof.is_green(run):
+        run, flaky = self.run(commit), []
+        if proof.is_green(run) and run.runner:
             return Judged(run)
-        before = self.run(start) if run.failed or run.passed else SuiteRun(run.command, exit_code=0)
-        fault, flaky = proof.suite_fault(run, before), None
+        before = self.run(start) if run.failed or run.passed else self.known(start)
+        fault = proof.suite_fault(run, before)
         if fault and proof.may_be_flaky(run):
             second = self.run(commit, again=True)
             if flaky := proof.flaky(run, second, before):
                 run, fault = second, None
+        if fault:
+            self.forget(commit)
         objection = fault and f"{fault} handrail ran `{run.command}` in a clean checkout:\n{fenced(run.output)}"
-        return Judged(run, objection, proof.excused(run, before), flaky or [])
+        return Judged(run, objection, proof.excused(run, before), flaky)
 
-    def prepared(self, commit: str) -> tuple[bench.Bench, str | None]:
+    def prepared(self, commit: str, *, anew: bool = False) -> tuple[bench.Bench, str | None]:
         """A clean checkout of the commit, set up, and how the set-up failed if it did."""
-        if self._bench and self._at and self._at[0] == commit:
+        is_there = self._at is not None and self._at[0] == commit and not anew
+        if is_there and self._bench and self._at and self._bench.checkout.strays() <= self._after_setup:
             return self._bench, self._at[1]
         if self._bench is None:
-            self._bench = bench.Bench(self._round, self._borrow(), commit, self.stop, self._permit)
+            self._bench = bench.Bench(
+                self._round, self._borrow(), commit, self.stop, partial(permit, self._round, self._job)
+            )
             self._held.callback(self._bench.close)
         marker = _marker(self._bench.checkout.path)
         last = marker.read_text()
@@ -101,6 +120,7 @@ class Suite:
         same_packages = bool(last) and not any(paths.is_manifest(c.path) for c in self.clone.changes(last, commit))
         self._bench.move_to(commit, keep_packages=same_packages)
         self._at = commit, self._bench.set_up()
+        self._after_setup = self._bench.checkout.strays()
         marker.write_text("" if self._at[1] else commit)
         return self._bench, self._at[1]
 
@@ -116,11 +136,6 @@ class Suite:
                 self._held.push(attempt.pop_all())
                 return path
         raise AssertionError("the numbers never run out")
-
-    def _permit(self, payload: Json) -> None:
-        # A trial merge is a new commit each time that the job starts over, but the same tree.
-        tree = self.clone.tree(payload.pop("commit"))
-        permits.use(self._round.id, self._job, None, payload | {"tree": tree})
 
     def _key(self, commit: str, args: Sequence[str], again: bool) -> str:
         facts = [self._round.project_id, self.clone.tree(commit), self._conditions, list(args), again]
@@ -141,6 +156,12 @@ def remove_checkouts(round: Row) -> None:
     for marker in bench.place(round.project_id, "").glob(f"gate-{round.id}-*.commit"):
         bench.remove(round.project_id, marker.with_suffix(""))
         marker.unlink(missing_ok=True)
+
+
+def permit(round: Row, job: str, payload: Json) -> None:
+    # A trial merge is a new commit each time that the job starts over, but the same tree.
+    tree = repository.clone(round.project_id).tree(payload.pop("commit"))
+    permits.use(round.id, job, None, payload | {"tree": tree})
 
 
 def with_permits(round_id: str, job: str, work: Callable[[], None]) -> None:

@@ -11,6 +11,7 @@ from handrail.store import queue
 from handrail.store.encoding import now
 from handrail.store.tables import actions as actions_table
 from handrail.store.tables import agents, rounds, sessions, submissions
+from handrail.store.tables import tasks as tasks_table
 from handrail.store.tx import Row, Tx
 from handrail.team import actions, artifacts, questions, tasks, turns, wakeups
 
@@ -103,6 +104,9 @@ def _merge_task(tx: Tx, submission: Row, author: Row) -> None:
         name: "proven" if all(p["status"] == "proven" for p in proofs if p["criterion"] == name) else "unproven"
         for name in task.criteria
     }
+    withdrawn = {p["criterion"]: "unproven" for p in proofs if p["replaces"] and p["status"] == "unproven"}
+    for other in tasks.of_round(tx, task.round_id) if withdrawn else ():
+        tx.update(tasks_table, other.id, outcomes={k: withdrawn.get(k, was) for k, was in other.outcomes.items()})
     base = {"base_commit": task.joins["other"]} if task.joins and task.joins["is_base"] else {}
     tx.update(rounds, task.round_id, blocked_in_a_row=0, **base)
     tasks.set_status(tx, task, "merged", outcomes=outcomes, ended=now())

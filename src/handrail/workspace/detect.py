@@ -25,6 +25,12 @@ _SAMPLED_TESTS = 30
 class Commands:
     test: str | None = None
     setup: str | None = None
+    frugal: str | None = None
+    """The same set-up from downloads that it keeps, for a tool that would fetch them again."""
+
+    @property
+    def script(self) -> str:
+        return f"({self.frugal}) >/dev/null 2>&1 || {{ {self.setup}; }}" if self.frugal else self.setup or ""
 
 
 @dataclass(frozen=True)
@@ -152,7 +158,40 @@ def _python(tree: _Tree) -> Commands | None:
     wanted += [name for group in groups[:1] for name in _group(pyproject, group)]
     if uses_pytest and "pytest" not in wanted:
         wanted.append("pytest")
-    return Commands(test, f"{_VENV} && {_PIP} {shlex.join(wanted)}" if wanted else None)
+    if not wanted:
+        return Commands(test)
+    return Commands(test, f"{_VENV} && {_PIP} {shlex.join(wanted)}", _frugal_pip(wanted, pyproject, is_package))
+
+
+def _frugal_pip(wanted: list[str], pyproject: Any, is_package: bool) -> str:
+    """pip's own cache keeps nothing from a registry that sends no caching headers, and many mirrors send none."""
+    kept = '"$PIP_CACHE_DIR/downloads"'
+    builders = _strings(dig(pyproject, "build-system", "requires")) or ["setuptools", "wheel"]
+    builders += ["editables"] * any(name.startswith("hatchling") for name in builders)
+    needed = [word for word in wanted if word != "-e"] + builders * is_package
+    install = f"{_PIP} --no-index -f {kept} {shlex.join(wanted)}"
+    download = f".venv/bin/python -m pip download -q -d {kept} {shlex.join(needed)}"
+    return f"{_VENV} && {{ {install} || {{ {download} && {install}; }}; }}"
+
+
+def _strings(value: Any) -> list[str]:
+    """All the strings in a manifest's list, or in its table of lists."""
+    if isinstance(value, dict | list):
+        return [text for item in (value.values() if isinstance(value, dict) else value) for text in _strings(item)]
+    return [value] if isinstance(value, str) else []
+
+
+def declared(files: Sequence[str], read: Callable[[str], bytes | None]) -> set[str]:
+    """The Python and Node packages that the manifests ask for, in lower case."""
+    tree = _Tree(frozenset(files), read)
+    pyproject, package = tree.parsed("pyproject.toml"), tree.parsed("package.json")
+    lines = [line for path in files if _REQUIREMENTS.fullmatch(path) for line in tree.text(path).splitlines()]
+    for keys in (("project", "dependencies"), ("project", "optional-dependencies"), ("dependency-groups",)):
+        lines += _strings(dig(pyproject, *keys))
+    tables = [dig(package, "dependencies"), dig(package, "devDependencies")]
+    tables.append(dig(pyproject, "tool", "poetry", "dependencies"))
+    lines += [name for table in tables if isinstance(table, dict) for name in table]
+    return {found[0].lower() for line in lines if (found := re.match(r"[@\w][\w./-]*", line.strip()))}
 
 
 def _has_extra(tree: _Tree, pyproject: Any, name: str) -> bool:

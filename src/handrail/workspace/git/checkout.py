@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from handrail.rules.errors import Failure
-from handrail.workspace.git import files, submodules
+from handrail.workspace.git import files, junk, submodules
 from handrail.workspace.git.guard import file_name, guard
 from handrail.workspace.git.history import History
 from handrail.workspace.git.process import failure, own
@@ -78,6 +78,17 @@ class Checkout:
             self._write_files(tree)
             self._stand_at(onto)
         return conflicts
+
+    def strays(self) -> set[str]:
+        """Files that are new, edited or gone, even ignored ones. Tools' caches do not count."""
+        patterns = (f"--exclude={pattern}" for pattern in (*junk.PATTERNS, *KEPT))
+        with self._guarded():
+            return set(self._git.records("ls-files", "-z", "--others", "--modified", *patterns))
+
+    def submodule_edits(self, commit: str) -> dict[str, str]:
+        """Files that were changed inside a submodule, which no snapshot holds, with that submodule's commit."""
+        with self._guarded():
+            return submodules.edits(self._clone, self._git, self._git_dir / "submodules", commit, self.path)
 
     def remove(self) -> None:
         with self._guarded():

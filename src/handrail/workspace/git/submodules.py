@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from handrail.workspace.git.history import History
+from handrail.workspace.git.junk import without_junk
 from handrail.workspace.git.process import Git
 
 REFS = "refs/submodules"
@@ -27,6 +28,15 @@ def lay_out(clone: History, git: Git, index: Path, tree: str) -> list[str]:
     folders = links(clone, tree)
     git("read-tree", "--reset", "-u", clone.tree_with(clone.git("mktree"), dict(_entries(clone, folders))))
     return git.records("ls-files", "-z", "--others", "--directory", "--", *folders) if folders else []
+
+
+def edits(clone: History, git: Git, index: Path, tree: str, top: Path) -> dict[str, str]:
+    if not (folders := links(clone, tree)):
+        return {}
+    git = git.using(GIT_INDEX_FILE=str(index))
+    changed = git.records("ls-files", "-z", "--modified", "--", *folders)
+    new = without_junk(top, git.records("ls-files", "-z", "--others", "--exclude-standard", "--", *folders), {*folders})
+    return {path: at for path in changed + new for folder, at in folders.items() if path.startswith(f"{folder}/")}
 
 
 def _entries(clone: History, folders: dict[str, str]) -> Iterable[tuple[str, str]]:

@@ -45,9 +45,9 @@ class Sandbox:
     ) -> None:
         self.root = root.resolve()
         self._folder = scratch.create()
-        self.temp, self._home = self._folder / "tmp", self._folder / "home"
+        self.temp, self.home = self._folder / "tmp", self._folder / "home"
         self.temp.mkdir()
-        self._home.mkdir()
+        self.home.mkdir()
         self._wishes = cache.absolute(), [path.absolute() for path in (root, *readable)], extra
         self._lock = threading.Lock()
         self._numbers = itertools.count()
@@ -164,7 +164,7 @@ class Sandbox:
         stack = ExitStack()
         try:
             if self._launcher is None:
-                self._launcher = Launcher(self.root, self._home, self.temp, *self._wishes)
+                self._launcher = Launcher(self.root, self.home, self.temp, *self._wishes)
             self._links[network] = stack.enter_context(self._launcher.running(network=network)), stack
         except (Unavailable, OSError) as error:
             raise Failure("infra", f"The sandbox did not start: {error}. Run `handrail doctor`.") from error
