@@ -60,9 +60,10 @@ def code(text: str, language: str = "", *, path: str = "") -> Markup:
 @functools.lru_cache(maxsize=256)
 def _lexer(language: str, name: str) -> Lexer:
     try:
-        return get_lexer_for_filename(name, stripnl=False) if name else get_lexer_by_name(language, stripnl=False)
+        found: Lexer = (get_lexer_for_filename if name else get_lexer_by_name)(name or language, stripnl=False)
     except ClassNotFound:
-        return TextLexer(stripnl=False)
+        found = TextLexer(stripnl=False)
+    return found
 
 
 @dataclass

@@ -5,6 +5,8 @@ import { morph, morphChildren } from "./morph.js";
 
 const RETRY_MS = 1000;
 const SILENCE_MS = 40_000;
+const CLOCK = new Intl.DateTimeFormat([], { timeStyle: "short" });
+const CALENDAR = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "short" });
 const loaded = new WeakMap();
 let stream, timer, next;
 let last = Promise.resolve();
@@ -52,9 +54,8 @@ function keepingTheEnd(change) {
 export function dress() {
   for (const time of document.querySelectorAll("time:not([title])")) {
     const at = new Date(time.dateTime);
-    const day = at.toDateString() === new Date().toDateString() ? {} : { month: "short", day: "numeric" };
-    time.textContent = at.toLocaleString([], { ...day, hour: "numeric", minute: "2-digit" });
-    time.title = at.toLocaleString();
+    time.textContent = (at.toDateString() === new Date().toDateString() ? CLOCK : CALENDAR).format(at);
+    time.title = time.dateTime;
   }
   for (const hint of document.querySelectorAll("[data-hint-of]")) {
     hint.textContent = document.getElementById(hint.dataset.hintOf).selectedOptions[0]?.dataset.hint ?? "";

@@ -1,6 +1,7 @@
 // Makes a part of the page equal to its fresh copy while keeping the nodes that are there,
 // so typed text, focus, open folds and scroll positions stay.
 
+const sources = new WeakMap();
 const chosen = new WeakSet();
 document.addEventListener("change", (event) => chosen.add(event.target));
 
@@ -13,6 +14,12 @@ export function morph(node, fresh) {
     return;
   }
   if (node.isEqualNode(fresh) || (node.dateTime && node.dateTime === fresh.dateTime)) return;
+  if (node.localName === "li") {
+    // A list can be long, and the browser's own edits keep its items from ever being equal to fresh ones.
+    const source = fresh.outerHTML;
+    if (sources.get(node) === source) return;
+    sources.set(node, source);
+  }
   if (node.hasAttribute("data-note") && fresh.hasAttribute("data-note")) return;
   // A script fills what is marked data-own.
   const isOwn = node.hasAttribute("data-own") && fresh.hasAttribute("data-own");
