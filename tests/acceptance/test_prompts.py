@@ -9,7 +9,7 @@ import pytest
 from support.cli import workplace
 from support.inprocess import Shop
 from support.model import call, script, together
-from support.replies import build, report, small_project, stories, team
+from support.replies import build, case, function, report, small_project, stories, team
 
 SNAPSHOTS = Path(__file__).with_name("prompts")
 GUIDE = {"AGENTS.md": "Keep functions short.\n"}
@@ -70,3 +70,12 @@ def test_the_persons_answer_reaches_the_agents_that_come_later(shop):
     shop.json("answer", question["id"], "In Cornish.", "--yes")
 
     assert all("In Cornish." in shop.shown(agent) for agent in ("po", "architect", "dev-lead", "qa-automation"))
+
+
+def test_a_developer_is_told_which_tests_failed_before(shop):
+    red = {"red.py": function("red", "blue"), "test_red.py": case("red")}
+
+    shop.fix(small_project(shop.folder / "app", red), request="--colour red says blue", dev=[build("hi"), report("hi")])
+
+    opening = shop.model.asked("dev-")[0]["messages"][1]["content"]
+    assert "test_red.Case.test_name" in opening and opening.count("--colour red says blue") == 1

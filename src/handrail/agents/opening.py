@@ -8,7 +8,7 @@ from handrail.rules import plans
 from handrail.rules.paths import is_lock_file
 from handrail.rules.roster import ADDRESSABLE, ROSTER, is_developer, role_of
 from handrail.rules.stop import Stop
-from handrail.rules.text import clip, fenced
+from handrail.rules.text import clip, fenced, some
 from handrail.store import tables
 from handrail.store.db import snapshot
 from handrail.store.tx import Row, Tx
@@ -18,7 +18,8 @@ from handrail.workspace.detect import detect
 _GUIDES = ("AGENTS.md", "CLAUDE.md")
 _LONGEST_GUIDE = 12_000
 _LONGEST_DIFF = 60_000
-_TREE, _DEVELOPERS_TREE = 2_500, 900
+_TREE, _DEVELOPERS_TREE, _OVERVIEW = 2_500, 900, 500
+_FAR_FROM_THE_CODE = ("creative", "po", "ux-designer", "infra")
 _OTHER_TASKS = 10
 
 
@@ -54,7 +55,8 @@ def first_message(agent: Row, stop: Stop) -> str:
     if not has_code:
         return _joined([*own, section("Repository", "None yet: this is a new project.")])
     round = branch.ensure(round.id, stop)
-    return _joined(own + _code(round, round.tip, _TREE, with_commands=agent.name in ("architect", "infra")))
+    limit = _OVERVIEW if agent.name in _FAR_FROM_THE_CODE else _TREE
+    return _joined(own + _code(round, round.tip, limit, with_commands=agent.name in ("architect", "infra")))
 
 
 def _joined(sections: list[str]) -> str:
@@ -87,11 +89,13 @@ def _assignment(tx: Tx, round: Row, task: Row) -> list[str]:
     """What the developer and the reviewer both need to know."""
     stories = plans.stories_of(task.criteria, artifacts.stories(tx, round))
     threats, brief = artifacts.threat_models(tx, round), artifacts.newest(tx, round, "brief")
+    told = (rendering.story(story, task.criteria) for story in stories)
+    assignment = section(f"Task {task.key}: {task.title}", task.description, *told)
+    if round.kind == "fix" and task.criteria:
+        assignment = section(f"Task {task.key}", f"Its one criterion, {task.criteria[0]}: that request is fulfilled.")
     return [
         rendering.brief(brief.content) if brief else _request(tx, round),
-        section(
-            f"Task {task.key}: {task.title}", task.description, *(rendering.story(s, task.criteria) for s in stories)
-        ),
+        assignment,
         *(rendering.threat_model(threats[story["key"]]) for story in stories if story["key"] in threats),
         section("Guidance from the person", bullets(task.guidance)),
         section("Test command", execution.command(tx, round, "test_command")),
@@ -108,9 +112,11 @@ def _workplace(tx: Tx, round: Row, task: Row) -> list[str]:
     others.sort(key=lambda other: (other.status not in plans.UNDER_WAY, other.key not in task.after))
     status = {"merged": "merged", "queued": "later"}
     listed = (f"{o.key} ({status.get(o.status, 'in progress')}): {o.title}" for o in others[:_OTHER_TASKS])
+    tried = tx.rows(retro.round_events(round.id).where(tables.events.c.type == "base.tried"))
     no_criteria = f"None. If behaviour changes, add a test and give its proof as criterion {task.key}."
     return [
         "" if task.criteria else section("Criteria", no_criteria),
+        section("Tests that failed before this round began", some(tried[-1].payload["failing"]) if tried else ""),
         section("Your module, then those it uses", bullets(map(rendering.module, mine))),
         section("Other developers' tasks", bullets(listed)),
     ]

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import re
 import signal
 import sys
 import threading
@@ -18,6 +19,7 @@ from handrail.rules.errors import Failure, Refusal, SetupFailure
 
 _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _LINGER = 0.5
+_TAKE_PROSE = ("--reason", "--request", "--guidance", "--repo", "--test", "--setup")
 
 COMMANDS: list[Callable[..., object]] = [
     starting.run,
@@ -84,10 +86,19 @@ def build() -> typer.Typer:
     return app
 
 
+def _with_prose_last(words: list[str]) -> list[str]:
+    """A sentence that starts with a dash, such as "--help crashes", is an argument unless an option takes it."""
+    for index, word in enumerate(words):
+        is_value = words[index - 1] in _TAKE_PROSE
+        if re.match(r"-[^\s=]*\s", word) and not is_value and "--" not in words:
+            return [*words[:index], *words[index + 1 :], "--", word]
+    return words
+
+
 def invoke(words: list[str]) -> int:
     """Runs one command and returns its exit status."""
     try:
-        return build()(words, prog_name="handrail", standalone_mode=False) or 0
+        return build()(_with_prose_last(words), prog_name="handrail", standalone_mode=False) or 0
     except typer.TyperException as error:
         complain(f"{error.format_message()} See --help.")
     except (Refusal, SetupFailure) as error:

@@ -82,10 +82,9 @@ class Asker:
             self._say(str(error), "red")
 
     def _answer(self, item: Json) -> None:
-        numbered = {str(number): option for number, option in enumerate(item["options"], 1)}
-        self._say(f"Type your answer{' or a number' * bool(numbered)}. Ctrl-D leaves it for later.", "dim")
+        self._say(f"Type your answer{' or a number' * bool(item['options'])}. Ctrl-D leaves it for later.", "dim")
         if typed := self._read(item, "> "):
-            inbox.answer(self._actor, item["id"], numbered.get(typed, typed))
+            inbox.answer(self._actor, item["id"], typed)
 
     def _choices(self, item: Json) -> dict[str, _Choice]:
         actor, id = self._actor, item["id"]

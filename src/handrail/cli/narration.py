@@ -30,7 +30,7 @@ def milestone(event: Json) -> str | None:
         case "agent.error":
             return f"{agent}: {short(facts['message'], 400)} ({facts['origin']})"
         case "round.error":
-            return f"Failed: {short(facts['message'], 1000)} ({facts['origin']})"
+            return f"Failed: {short(facts['message'].splitlines()[0], 1000)} ({facts['origin']})"
         case "agent.retrying":
             return f"{agent}: {short(facts['message'], 400)}"
         case "base.tried":

@@ -26,17 +26,17 @@ def try_base(round_id: str, stop: Stop) -> None:
     round = branch.ensure(round_id, stop, refresh=True)
     files = repository.clone(round.project_id).files(round.base_commit)
     round = _with_test_command(round, files)
-    told = "not run, since there is no code yet"
+    told, failing = "not run, since there is no code yet", tuple[str, ...]()
     if any(PurePosixPath(path).suffix not in _NOT_CODE or paths.is_test(path) for path in files):
         with Suite(round, round_id, stop) as suite:
             run = suite.run(round.base_commit)
         if why := _fault(round, run, files):
             raise SetupFailure(f"{why} No developer was started. {_NEXT}\n{clip(run.output.strip(), 2000)}")
-        told = proof.counts(run)
+        told, failing = proof.counts(run), run.failed[:100]
     branch.ensure_name(round_id, stop)
     with transaction() as tx:
         tx.update(tables.rounds, round_id, tried=True)
-        rounds.record(tx, SYSTEM, round, "base.tried", commit=round.base_commit, summary=told)
+        rounds.record(tx, SYSTEM, round, "base.tried", commit=round.base_commit, summary=told, failing=failing)
 
 
 def _fault(round: Row, run: SuiteRun, files: list[str]) -> str | None:

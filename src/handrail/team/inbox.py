@@ -83,7 +83,8 @@ def item(tx: Tx, row: Row) -> Json:
     if row.id.startswith("hnd"):
         artifact = tx.get(artifacts, row.artifact_id) if row.artifact_id else None
         what = f" the {artifact.kind.replace('_', ' ')}" if artifact else " over"
-        summary = f"Hand{what} to {row.to_agent}. {role_of(row.to_agent).job}"
+        job = role_of(row.to_agent).job
+        summary = f"Hand{what} to {row.to_agent}, who {job[0].lower()}{job[1:]}"
         own = {"kind": "handoff", "type": "handoff", "summary": summary, "agent": row.from_agent, "role": "developer"}
         own |= {"to_agent": row.to_agent, "artifact_id": row.artifact_id, "note": row.note}
     elif row.id.startswith("act"):
@@ -174,7 +175,8 @@ def answer(tx: Tx, actor: Actor, id: str, text: str) -> Row:
         raise Refusal("invalid", f"{id} is not a question. Approve it, or deny it with a reason.")
     question, text = _open_question(tx, actor, id), checked("answer", text)
     if question.type not in wakeups.STEPS:
-        _resolve(tx, actor, question, text)
+        numbered = {str(number): option for number, option in enumerate(question.options, 1)}
+        _resolve(tx, actor, question, text if text in question.options else numbered.get(text, text))
         return row
     questions.mark_answered(tx, actor, question, text)
     listener = handoffs.furthest(tx, tx.get(rounds_table, question.round_id))

@@ -10,7 +10,7 @@ from handrail.store.tx import Row, Tx
 from handrail.team import access, artifacts, budget, inbox, tasks
 
 UNFINISHED = ("open", "delivered", "failed")
-_ROUND = ("id", "at", "project_id", "kind", "title", "reason", "branch", "base_branch", "pull_request", "unattended")
+_ROUND = ("id", "at", "project_id", "kind", "reason", "branch", "base_branch", "pull_request", "unattended")
 _TASK = ("key", "kind", "title", "module", "status", "corrections", "reason", "criteria", "after", "began", "ended")
 
 
@@ -38,6 +38,7 @@ def is_busy(tx: Tx, round_id: str) -> bool:
 def describe(tx: Tx, row: Row) -> Json:
     waiting, own = inbox.of_round(tx, row.id), tasks.of_round(tx, row.id)
     return {name: getattr(row, name) for name in _ROUND} | {
+        "title": brief.content["title"] if (brief := artifacts.newest(tx, row, "brief")) else row.title,
         "status": _status(row, waiting),
         "repository": tx.get(projects, row.project_id).location,
         "commit": row.tip,
