@@ -14,6 +14,7 @@ from handrail.store.tables import workers
 from handrail.store.tx import Row
 
 SILENT_FOR = 10.0
+_GRACE = 3.0
 
 
 class Presence:
@@ -22,7 +23,7 @@ class Presence:
         self._folder = config.home() / "workers"
         self._held: IO[bytes] | None = None
         self._heard: dict[str, tuple[int, float]] = {}
-        self._looked = 0.0
+        self._looked = self._unsure_until = 0.0
 
     def __enter__(self) -> Self:
         database()
@@ -54,12 +55,13 @@ class Presence:
         # Silence is timed on this machine's clock, so that clocks need not agree.
         now, dead = time.monotonic(), set()
         # Whatever held this worker up, such as a backup's lock, may have held up the others too.
-        heard = self._heard if now - self._looked < SILENT_FOR / 2 else {}
-        self._heard, self._looked = {}, now
+        if now - self._looked > _GRACE:
+            self._unsure_until = now + _GRACE
+        heard, self._heard, self._looked = self._heard, {}, now
         for worker in present:
             beat, since = heard.get(worker.id, (None, now))
             self._heard[worker.id] = worker.beat, since if beat == worker.beat else now
-            silent = beat == worker.beat and now - since > SILENT_FOR
+            silent = beat == worker.beat and now > max(since + SILENT_FOR, self._unsure_until)
             if silent or (worker.host == socket.gethostname() and _is_abandoned(self._folder / worker.id)):
                 dead.add(worker.id)
         return dead
