@@ -153,3 +153,17 @@ def test_a_newer_plan_replaces_only_the_tasks_that_have_not_begun(crew):
         ("b, alone", "blocked"),
     ]
     assert "Mind the edge." in crew.shown("dev-core")
+
+
+def test_a_plan_approved_after_delivery_withdraws_the_merge_and_skips_what_needs_a_skipped_task(crew):
+    gives_up = [call("report_blocked", reason="No idea.")]
+    crew.start(team("a", "b") | {"T2": gives_up}, allow=(PLAN,))
+    crew.approve("po")
+    assert crew.deny("blocked_task")["status"] == "delivered"
+    longer = plan("a", "b")
+    more = {"title": "More", "module": "core", "criteria": []}
+    longer["calls"][0]["arguments"]["tasks"] += [more | {"key": "T3"}, more | {"key": "T4", "after": ["T2"]}]
+    crew.play(dev_lead=[longer], T3=gives_up)
+    crew.say("Add more.")
+    assert crew.tasks() == {"T1": "merged", "T2": "skipped", "T3": "blocked", "T4": "skipped"}
+    assert [action["status"] for action in crew.actions("merge_protected")] == ["cancelled"]
