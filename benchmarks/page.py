@@ -41,9 +41,9 @@ def append(session_id: str, texts: list[str]) -> None:
             log.append(tx, session_id, actor, "tool.result", **about, call_id="call", name="read_file", summary="1 a")
 
 
-def opening(page: Page, url: str) -> float:
-    page.goto("about:blank")
-    page.goto(url)
+def opening(page: Page, address: str, session_id: str) -> float:
+    page.goto(address)
+    page.goto(f"{address}/sessions/{session_id}")
     return page.evaluate(_FIRST_PAINT)
 
 
@@ -67,7 +67,7 @@ def measure() -> list[tuple[str, list[float], float]]:
             page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
             page.goto(link)
             weight = page.evaluate(_WEIGHT) / 1000
-            openings = [opening(page, f"{address}/sessions/{session_id}") for _ in range(RUNS)]
+            openings = [opening(page, address, session_id) for _ in range(RUNS)]
             arrivals = [arrival(page, session_id, number) for number in range(RUNS)]
         finally:
             server.terminate()

@@ -46,6 +46,10 @@ def test_lines_that_look_like_headers_stay_in_their_file():
     assert shown[1:] == [("removed", 7, "-- a/x"), ("added", 7, "++ b/<y>"), ("kept", 8, "<U+202E><U+000D>end")]
 
 
+def test_underscores_in_names_are_not_emphasis():
+    assert markup.markdown("**See** a/__init__.py") == "<p><strong>See</strong> a/__init__.py</p>\n"
+
+
 def test_a_huge_diff_says_how_much_is_left_out():
     _, left_out = markup.diff("diff --git a/a b/a\n@@ -0,0 +1 @@\n" + "+x\n" * markup.MOST_DIFF_LINES)
     assert left_out == 2

@@ -3,9 +3,9 @@
 from handrail.rules.actors import Actor
 from handrail.rules.messages import Json
 from handrail.store.db import query
-from handrail.store.tables import artifacts, projects, rounds
+from handrail.store.tables import artifacts, projects
 from handrail.store.tx import Tx
-from handrail.team import access, inbox, listings, repository
+from handrail.team import access, inbox, listings, page_rounds, repository
 
 
 @query
@@ -33,7 +33,7 @@ def _card(tx: Tx, actor: Actor, item: Json) -> Json:
         "artifact_id": artifact_id,
         "project": tx.get(projects, project_id).name,
         "held": access.rank(tx, actor, project_id),
-        "round": item["round_id"] and tx.get(rounds, item["round_id"]),
+        "round": item["round_id"] and page_rounds.outline(tx, item["round_id"]),
         "artifact": artifact_id and tx.get(artifacts, artifact_id),
         "has_repository": repository.find(tx, project_id) is not None,
         "readiness": listings.readiness(actor, project_id) if may_start else None,

@@ -81,11 +81,19 @@ def task(tx: Tx, actor: Actor, round_id: str, key: str) -> Json:
     lengths = sa.select(messages.c.agent_id, sa.func.count().label("length")).group_by(messages.c.agent_id)
     counted = tx.rows(lengths.where(messages.c.agent_id.in_([agent.id for agent in workers])))
     return {
-        "round": row,
+        "round": outline(tx, round_id),
         "task": found,
         "criteria": [c for c in views.criteria(tx, row, tasks.of_round(tx, round_id)) if c["id"] in found["criteria"]],
         "workers": workers,
         "lengths": {each.agent_id: each.length for each in counted},
+    }
+
+
+def outline(tx: Tx, round_id: str) -> Json:
+    """What a page says of a round that is not its subject."""
+    row = tx.get(rounds, round_id)
+    return {name: getattr(row, name) for name in ("id", "project_id", "kind", "state")} | {
+        "title": views.title(tx, row)
     }
 
 

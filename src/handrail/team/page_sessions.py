@@ -8,9 +8,9 @@ from handrail.rules.messages import Json, Message
 from handrail.rules.roster import is_developer
 from handrail.store import log
 from handrail.store.db import query
-from handrail.store.tables import actions, agents, artifacts, events, handoffs, messages, rounds, sessions, users
+from handrail.store.tables import actions, agents, artifacts, events, handoffs, messages, sessions, users
 from handrail.store.tx import Row, Tx
-from handrail.team import access, architecture, turns
+from handrail.team import access, architecture, page_rounds, turns
 from handrail.team import artifacts as artifacts_of
 from handrail.team import handoffs as handoffs_of
 
@@ -48,7 +48,7 @@ def conversation(tx: Tx, actor: Actor, session_id: str, before: int | None, sinc
     team = tx.find(agents, session_id=session_id)
     return {
         "session": session,
-        "round": session.round_id and tx.get(rounds, session.round_id),
+        "round": session.round_id and page_rounds.outline(tx, session.round_id),
         "siblings": tx.find(sessions, project_id=session.project_id, round_id=session.round_id),
         "entries": _entries(tx, rows),
         "first": first,

@@ -38,7 +38,7 @@ def is_busy(tx: Tx, round_id: str) -> bool:
 def describe(tx: Tx, row: Row) -> Json:
     waiting, own = inbox.of_round(tx, row.id), tasks.of_round(tx, row.id)
     return {name: getattr(row, name) for name in _ROUND} | {
-        "title": brief.content["title"] if (brief := artifacts.newest(tx, row, "brief")) else row.title,
+        "title": title(tx, row),
         "status": _status(row, waiting),
         "repository": tx.get(projects, row.project_id).location,
         "commit": row.tip,
@@ -48,6 +48,10 @@ def describe(tx: Tx, row: Row) -> Json:
         "usage": budget.usage(tx, row.id),
         "budget_usd": row.budget_usd,
     }
+
+
+def title(tx: Tx, row: Row) -> str:
+    return str(brief.content["title"] if (brief := artifacts.newest(tx, row, "brief")) else row.title)
 
 
 def criteria(tx: Tx, row: Row, own: list[Row]) -> list[Json]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from handrail.rules.messages import Json
 
-BOX_WIDTH, BOX_HEIGHT = 168, 52
+BOX_WIDTH, BOX_HEIGHT = 180, 52
 _COLUMN, _ROW_GAP, _LANE = BOX_WIDTH + 44, 14, 4
 _PAUSE = 0.08
 

@@ -30,6 +30,10 @@ def _fit_into_page(state: StateCore) -> None:
             token.tag = f"h{min(int(token.tag[1]) + 2, 6)}"
         if token.type in ("table_open", "code_block"):
             token.attrSet("tabindex", "0")
+        # Among programmers, __init__ is a name and not emphasis.
+        for child in token.children or ():
+            if child.tag in ("em", "strong") and child.markup.startswith("_"):
+                child.type, child.content = "text", child.markup
 
 
 def _fence(text: str, language: str, _attributes: str) -> str:
@@ -39,6 +43,11 @@ def _fence(text: str, language: str, _attributes: str) -> str:
 # An image would make the browser fetch an address that a model chose.
 _MARKDOWN = MarkdownIt("js-default", {"html": False, "highlight": _fence}).disable("image")
 _MARKDOWN.core.ruler.push("fit_into_page", _fit_into_page)
+
+
+def sentence(text: str) -> Markup:
+    """Plain text, except that backticks mark code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)))
 
 
 def markdown(text: str) -> Markup:

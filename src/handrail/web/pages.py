@@ -148,7 +148,7 @@ def conversation(actor: Visitor, round_id: str) -> Response:
 def task(request: Request, actor: Visitor, round_id: str, key: str) -> Response:
     with snapshot():
         shown = page_rounds.task(actor, round_id, key)
-        project_id = shown["round"].project_id
+        project_id = shown["round"]["project_id"]
         cards = [
             card for card in page_cards.of_project(actor, project_id, round_id=round_id) if card.get("task") == key
         ]

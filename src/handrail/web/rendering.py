@@ -55,6 +55,7 @@ _templates.filters |= {
     "markdown": markup.markdown,
     "parsed": _parsed,
     "pretty": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
+    "sentence": markup.sentence,
     "tokens": wording.tokens,
     "usd": wording.usd,
     "words": wording.words,

@@ -77,7 +77,7 @@ async function load(part) {
   const fresh = document.createElement("div");
   if (isHtml) fresh.innerHTML = html;
   else fresh.textContent = "This could not be loaded. It is tried again at the next change.";
-  morphChildren(part, fresh);
+  keepingTheEnd(() => morphChildren(part, fresh));
 }
 
 function connect() {

@@ -2,6 +2,8 @@
 // so typed text, focus, open folds and scroll positions stay.
 
 const sources = new WeakMap();
+// A card can leave for a moment and come back, and a half-typed answer comes back with it.
+const setAside = new Map();
 const chosen = new WeakSet();
 document.addEventListener("change", (event) => chosen.add(event.target));
 
@@ -54,10 +56,14 @@ function keyed(parent) {
 export function morphChildren(parent, fresh) {
   const present = keyed(parent);
   const wanted = keyed(fresh);
-  for (const [key, child] of present) if (!wanted.has(key)) child.remove();
+  for (const [key, child] of present) {
+    if (wanted.has(key)) continue;
+    if (child.localName === "article" && child.querySelector("textarea")?.value) setAside.set(key, child);
+    child.remove();
+  }
   let cursor = parent.firstChild;
   for (const [key, child] of wanted) {
-    const kept = present.get(key);
+    const kept = present.get(key) ?? setAside.get(key);
     // Moving an element would drop its focus and reload its frames, so text steps aside until its own turn.
     while (kept?.nodeType === Node.ELEMENT_NODE && cursor?.nodeType === Node.TEXT_NODE) {
       const text = cursor;
