@@ -204,6 +204,18 @@ def test_the_composer_follows_the_newest_agent_and_keeps_what_is_typed(desk, vis
     assert (sent["agent"], sent["text"]) == ("staff", "Half a thought")
 
 
+def test_a_long_conversation_opens_at_its_end_and_leads_back(desk, visit):
+    reads = [call("read_project") for _ in range(130)]
+    desk.server.model.answer = script(staff=[together(say("The start."), *reads), say("The end.")])
+    desk.bring("staff")
+    page = visit(desk.api, f"/sessions/{desk.session}")
+    expect(page.get_by_text("The start.")).to_have_count(0)
+    link(page, "Show what came before").click()
+    expect(page.get_by_text("The start.")).to_have_count(1)
+    link(page, "Go to the latest").click()
+    expect(link(page, "Show what came before")).to_be_visible()
+
+
 def test_a_reply_streams_and_can_be_stopped(desk, visit):
     desk.server.model.answer = script(creative=[say("Let me think") | {"fault": "stalls"}])
     page = visit(desk.api, f"/sessions/{desk.session}")

@@ -22,8 +22,8 @@ expect.set_options(timeout=30_000)
 def launched_chromium():
     if not (program := shutil.which("chromium")):
         pytest.skip("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as browser:
+        yield browser
 
 
 @pytest.fixture(name="visit")

@@ -14,7 +14,7 @@ from handrail.team import access, architecture, page_rounds, turns
 from handrail.team import artifacts as artifacts_of
 from handrail.team import handoffs as handoffs_of
 
-WINDOW, WIDEST = 200, 600
+WINDOW, WIDEST = 120, 600
 """How many events a conversation opens with, and how many it grows to while it stays open."""
 
 _UNSHOWN = (
@@ -33,7 +33,6 @@ _EARLIER_REPLIES = sa.select(events.c.payload).where(
     events.c.session_id == sa.bindparam("session"),
     events.c.seq < sa.bindparam("seq"),
     events.c.type == "agent.message",
-    events.c.payload["agent_id"].as_string() == sa.bindparam("agent"),
 )
 
 
@@ -99,7 +98,7 @@ def call(tx: Tx, actor: Actor, session_id: str, seq: int, index: int) -> Json:
         raise Refusal("not_found", "This session has no such call.")
     agent_id, call_id = event.payload["agent_id"], event.payload["calls"][index]["id"]
     # Some models give every call the same id, so its place among its namesakes picks the call.
-    replies = tx.rows(_EARLIER_REPLIES, session=session_id, seq=seq, agent=agent_id)
+    replies = [r for r in tx.rows(_EARLIER_REPLIES, session=session_id, seq=seq) if r.payload["agent_id"] == agent_id]
     earlier = [each for reply in replies for each in reply.payload["calls"]] + event.payload["calls"][:index]
     place = sum(each["id"] == call_id for each in earlier)
     past = [Message.from_json(row.body) for row in tx.find(messages, agent_id=agent_id)]
