@@ -19,6 +19,8 @@ class Files(BaseModel):
     """The steps from the home folder to its repository, if that lies inside."""
     work: dict[_Name, tuple[_Commit, _Commit]] = {}
     """For each task's worktree, its HEAD and a commit of its files. Both are in the clone."""
+    leftovers: dict[_Name, str] = {}
+    """For each worktree, the record of what its set-up wrote."""
 
 
 class Version(BaseModel):

@@ -12,6 +12,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from handrail import config
+from handrail.agents import leftovers
 from handrail.backup import folders, manifest, rows
 from handrail.rules.errors import Refusal
 from handrail.store import schema
@@ -96,7 +97,10 @@ def _put_files(archive: zipfile.ZipFile, project_id: str, own: manifest.Files, p
         copy.flush()
         clone = Clone.from_bundle(repository.clone(project_id).path, Path(copy.name))
     for name, (head, saved) in own.work.items():
-        clone.checkout(repository.folder(project_id) / "work" / name, head).rebase(saved, head)
+        checkout = clone.checkout(repository.folder(project_id) / "work" / name, head)
+        checkout.rebase(saved, head)
+        if name in own.leftovers:
+            leftovers.record_of(checkout.path).write_text(own.leftovers[name])
 
 
 def _put_rows(tx: Tx, archive: zipfile.ZipFile, held: manifest.Manifest, places: dict[str, Path]) -> None:

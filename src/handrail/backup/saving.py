@@ -7,12 +7,13 @@ the rows are fixed. So the backup holds what a kill at that instant would have l
 import os
 import tempfile
 import zipfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from handrail import config
+from handrail.agents import leftovers
 from handrail.backup import folders, manifest, rows
 from handrail.rules.errors import Failure, Refusal
 from handrail.store import schema
@@ -96,8 +97,10 @@ def _places(connection: sa.Connection) -> dict[str, str | None]:
 def _copy(project_id: str, place: str | None, scratch: Path) -> manifest.Files:
     files, clone, home = manifest.Files(), repository.clone(project_id), config.home().resolve()
     for path in (repository.folder(project_id) / "work").glob("task-*"):
-        if saved := Checkout(clone, path).save():
+        if path.is_dir() and (saved := Checkout(clone, path).save()):
             files.work[path.name] = saved
+            with suppress(FileNotFoundError):
+                files.leftovers[path.name] = leftovers.record_of(path).read_text()
     if place and Path(place).is_absolute() and home in (folder := Path(place).resolve()).parents and folder.is_dir():
         folders.pack(folder, scratch / project_id)
         files.repository = list(folder.relative_to(home).parts)
