@@ -107,7 +107,7 @@ def test_a_rough_history_stays_valid_for_each_provider_and_keeps_its_reasoning_a
 
 def test_a_call_written_as_text_is_not_run_and_is_no_finish(shop):
     text = json.dumps({"name": "run", "arguments": {"command": "echo ran-$((6*7))"}})
-    shop.play(dev=[say(text), say(f"<tool_call>{text}"), say(f"```json\n{text}\n```"), *FINISH])
+    shop.play(dev=[say(text), say(f"<tool_call>{text}") | {"cut_off": True}, say(f"```json\n{text}\n```"), *FINISH])
     assert outcome(fix(shop)) == ("delivered", 0)
     assert shop.shown("dev-").count("Make a real tool call") == 3 and "ran-42" not in shop.shown("dev-")
 
@@ -125,7 +125,7 @@ def test_a_reply_cut_off_at_the_length_limit_is_no_finish(shop):
         ([call("run", command="ls"), call("read_file", path="kept.py")], 8),
         ([call("run", command="echo Ran 1 test in 0.$((RANDOM))s")], 4),
         ([CUT], 4),
-        ([say('{"name": "run", "arguments": {}}')], 4),
+        ([say(f'Try {n}: {{"name": "run", "arguments": {{}}}}') for n in range(9)], 4),
     ],
     ids=["A A", "A B A B", "all but the time", "broken", "text"],
 )

@@ -92,9 +92,11 @@ class Turn:
             turns.record(tx, agent, "agent.message", text=reply.text, calls=[_shown(call) for call in reply.calls])
             if reply.calls:
                 return
-            if completion.cut_off or repetition.is_call_in_text(reply.text, self.tools):
-                self.warning = _CUT_OFF if completion.cut_off else _NOT_A_CALL
-                self._go_on(tx, self.repeats.count(reply.text))
+            in_text = repetition.is_call_in_text(reply.text, self.tools)
+            if in_text or completion.cut_off:
+                self.warning = " ".join([_NOT_A_CALL] * in_text + [_CUT_OFF] * completion.cut_off)
+                # However they are worded, replies that do nothing are the same step.
+                self._go_on(tx, self.repeats.count("no call"))
             else:
                 self._end(tx, reply.text)
 
