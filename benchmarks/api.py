@@ -103,7 +103,8 @@ def stream_delays(client: Client, count: int) -> list[float]:
         for number in range(count):
             time.sleep(0.05 + number % 25 / 1000)  # at every phase of the server's poll
             client.ask("POST /projects/{project}/execution/parallelize", {"agents": 3})
-            delays.append((time.time() - datetime.fromisoformat(next(events)["at"]).timestamp()) * 1000)
+            written = datetime.fromisoformat(next(events)["at"]).timestamp()
+            delays.append((time.time() - written) * 1000)
     return delays
 
 

@@ -79,7 +79,7 @@ def test_a_project_has_one_open_build_round(desk):
     desk.round = "/rounds/" + desk.api.post(f"{desk.project}/rounds", request="A greeter")["id"]
     desk.settle()
     assert desk.step(f"{desk.round}/messages", text="In French")["to"] == "creative"
-    assert [(each["title"], each["status"]) for each in desk.list("rounds")][1:] == [("A greeter", "waiting")]
+    assert [each["status"] for each in desk.list("rounds")] == ["cancelled", "waiting"]
 
 
 def test_approving_the_next_step_takes_it(desk):
