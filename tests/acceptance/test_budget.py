@@ -2,7 +2,7 @@
 
 import pytest
 
-from handrail.team import conversation, decisions, listings, resuming, sessions
+from handrail.team import conversation, decisions, listings, resuming, retro, sessions
 from support.crew import refused
 from support.model import call, error, say
 from support.replies import brief, team
@@ -86,3 +86,11 @@ def test_an_unknown_cost_is_not_zero_and_its_tokens_are_limited(crew):
     paused = crew.start({"creative": [huge]}, model="openai-chat:unlisted")
     assert (paused["status"], paused["usage"]["cost_usd"]) == ("over_budget", None)
     assert "from 10,000,000 to 20,000,000 tokens" in crew.item("spend")["summary"]
+
+
+def test_denying_money_for_a_retrospective_ends_only_the_retrospective(crew):
+    crew.start({"creative": [costly(say("Which?"))]}, budget_usd=ONE_CALL)
+    retro.start(crew.admin, crew.round)
+    crew.run()
+    assert crew.deny("spend")["status"] == "waiting"
+    assert (crew.waiting(), crew.calls("psychologist")) == (["stopped_short"], [])

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from handrail.rules.actors import SYSTEM
 from handrail.rules.budget import Amount, Budget
 from handrail.rules.messages import Json, Usage
+from handrail.rules.roster import OBSERVERS
 from handrail.store.tables import actions as actions_table
 from handrail.store.tables import agents, sessions
 from handrail.store.tables import rounds as rounds_table
@@ -75,9 +76,12 @@ def grant(tx: Tx, spend: Row) -> None:
 
 
 def refuse(tx: Tx, spend: Row) -> None:
-    for agent in tx.find(agents, round_id=spend.round_id, waits_on=spend.id):
-        stopping.interrupt(tx, SYSTEM, agent)
-    if tx.get(rounds_table, spend.round_id).state == "open":
+    paused = tx.find(agents, round_id=spend.round_id, waits_on=spend.id)
+    for agent in paused:
+        # A lead that waits for this subagent would wait for ever.
+        stopping.interrupt(tx, SYSTEM, tx.last(agents, round_id=spend.round_id, waits_on=agent.id) or agent)
+    only_looked_back = all(agent.name in OBSERVERS for agent in paused)
+    if tx.get(rounds_table, spend.round_id).state == "open" and not only_looked_back:
         rounds.end(SYSTEM, spend.round_id, "failed", "The budget is spent, and raising it was denied.")
 
 
