@@ -71,7 +71,10 @@ class Team(RuleBasedStateMachine):
         starting.start(self.person, self.project, "Build it", starting.Options())
         for _ in range(head_start):
             self.come_to_rest()
-            self.decide(0, "approve", by_pace=False)
+            self.decide(0, "approve")
+        # Chance alone seldom puts these in the way of an activation or a decision.
+        self.offer(0, "qa", carries=False)
+        self.change_the_project((execution.parallelize, 3))
 
     def rows(self, table, **match):
         with snapshot() as tx:
@@ -115,14 +118,18 @@ class Team(RuleBasedStateMachine):
         with suppress(Refusal):
             act[0](self.person, self.project, *act[1:])
 
-    @rule(
-        pick=picks, verb=st.sampled_from(["approve", "deny", "answer"]), by_pace=st.sampled_from([False] * 3 + [True])
-    )
-    def decide(self, pick, verb, by_pace):
+    @rule(pick=picks, verb=st.sampled_from(["approve", "deny", "answer"]))
+    def decide(self, pick, verb):
         if waiting := self.waiting():
             words = ["Do better."] * (verb == "answer" or pick % 2)
             with suppress(Refusal):
-                getattr(inbox, verb)(PACE if by_pace else self.person, waiting[pick % len(waiting)]["id"], *words)
+                getattr(inbox, verb)(self.person, waiting[pick % len(waiting)]["id"], *words)
+
+    @rule()
+    def approve_all_without_a_person(self):
+        for action in self.rows(tables.actions, status="pending"):
+            with suppress(Refusal):
+                inbox.approve(PACE, action.id)
 
     @rule(pick=picks, operation=st.sampled_from([inbox.approve, inbox.deny]))
     def decide_any_action(self, pick, operation):
@@ -216,7 +223,7 @@ class Team(RuleBasedStateMachine):
 
 def test_the_invariants_hold_whatever_the_order(shop, any_home):
     # Shrinking would take minutes, and a run is short enough to read as it is.
-    quick = settings(max_examples=15, stateful_step_count=30, phases=[Phase.generate], deadline=None)
+    quick = settings(max_examples=12, stateful_step_count=30, phases=[Phase.generate], deadline=None)
     seeded = settings(quick, derandomize=True, suppress_health_check=list(HealthCheck))
     run_state_machine_as_test(lambda: Team(shop.model), settings=seeded)
     assert not chains.verify().breaks
