@@ -70,6 +70,14 @@ def test_a_backup_moves_from_postgresql_to_sqlite_row_for_row(saved, site, postg
     assert everything() == before
 
 
+def test_a_repository_that_is_yet_to_be_born_moves_with_the_home(site):
+    site.run("run", "A greeting", "--repo", site.home / "born", status=3)
+    site.run("backup", "early.zip")
+    site.move_to("elsewhere")
+    site.run("restore", "early.zip")
+    assert [project.location for project in site.rows(tables.projects)] == [str(site.home / "born")]
+
+
 def rewritten(file, change):
     with zipfile.ZipFile(file) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}

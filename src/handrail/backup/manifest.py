@@ -15,8 +15,9 @@ class Files(BaseModel):
     """Of one project."""
 
     has_clone: bool = False
+    has_repository: bool = False
     repository: list[Annotated[str, Field(pattern=r"^([^./]|\.[^./]|\.\.[^/])[^/]*$")]] = []
-    """The steps from the home folder to its repository, if that lies inside."""
+    """The steps from the home folder to its repository, if that lies inside or is to be born there."""
     work: dict[_Name, tuple[_Commit, _Commit]] = {}
     """For each task's worktree, its HEAD and a commit of its files. Both are in the clone."""
     leftovers: dict[_Name, str] = {}

@@ -70,7 +70,7 @@ def _checked(archive: zipfile.ZipFile, file: Path) -> manifest.Manifest:
     held = manifest.Manifest.model_validate_json(text)
     needed = {manifest.table(table.name) for table in rows.TABLES} | ({manifest.CONFIG} if held.has_config else set())
     needed |= {manifest.clone(name) for name, own in held.projects.items() if own.has_clone}
-    needed |= {manifest.repository(name) for name, own in held.projects.items() if own.repository}
+    needed |= {manifest.repository(name) for name, own in held.projects.items() if own.has_repository}
     if spoilt := min(needed - set(archive.namelist()), default=None) or archive.testzip():
         raise ValueError(f"{spoilt} is missing or changed")
     return held
@@ -87,7 +87,7 @@ def _require_no_rows(tx: Tx) -> None:
 
 
 def _put_files(archive: zipfile.ZipFile, project_id: str, own: manifest.Files, place: Path | None) -> None:
-    if place:
+    if place and own.has_repository:
         with archive.open(manifest.repository(project_id)) as packed:
             folders.unpack(packed, place)
     if not own.has_clone:

@@ -69,7 +69,7 @@ def _write(archive: zipfile.ZipFile, scratch: Path) -> manifest.Manifest:
             with archive.open(manifest.table(table.name), "w", force_zip64=True) as lines:
                 counts[table.name] = rows.dump(fixed, table, lines)
     for project_id, held in files.items():
-        if held.repository:
+        if held.has_repository:
             archive.write(scratch / project_id, manifest.repository(project_id))
         # A clone only gains objects, so it can be copied last.
         if (clone := repository.clone(project_id)).exists():
@@ -101,7 +101,8 @@ def _copy(project_id: str, place: str | None, scratch: Path) -> manifest.Files:
             files.work[path.name] = saved
             with suppress(FileNotFoundError):
                 files.leftovers[path.name] = leftovers.record_of(path).read_text()
-    if place and Path(place).is_absolute() and home in (folder := Path(place).resolve()).parents and folder.is_dir():
-        folders.pack(folder, scratch / project_id)
-        files.repository = list(folder.relative_to(home).parts)
+    if place and Path(place).is_absolute() and home in (folder := Path(place).resolve()).parents:
+        files.repository, files.has_repository = list(folder.relative_to(home).parts), folder.is_dir()
+        if files.has_repository:
+            folders.pack(folder, scratch / project_id)
     return files
