@@ -88,9 +88,13 @@ def test_an_unknown_cost_is_not_zero_and_its_tokens_are_limited(crew):
     assert "from 10,000,000 to 20,000,000 tokens" in crew.item("spend")["summary"]
 
 
-def test_denying_money_for_a_retrospective_ends_only_the_retrospective(crew):
+def test_a_retrospective_pauses_on_the_rounds_budget_and_a_denial_ends_only_itself(crew):
     crew.start({"creative": [costly(say("Which?"))]}, budget_usd=ONE_CALL)
     retro.start(crew.admin, crew.round)
     crew.run()
     assert crew.deny("spend")["status"] == "waiting"
     assert (crew.waiting(), crew.calls("psychologist")) == (["stopped_short"], [])
+    retro.start(crew.admin, crew.round)
+    crew.run()
+    crew.approve("spend")
+    assert len(crew.calls("psychologist")) == 1

@@ -64,7 +64,8 @@ def _pause(tx: Tx, agent: Row, budget: Budget, raised: Budget) -> None:
             changes.append(f"from {budget.token_limit:,} to {raised.token_limit:,} tokens")
         summary = f"Raise the budget {' and '.join(changes)}: the next model call might not fit"
         payload = {"budget_usd": raised.usd, "token_budget": raised.tokens}
-        spend = actions.propose(tx, SYSTEM, tx.get(sessions, agent.session_id), "spend", summary, payload)
+        session = tx.get(sessions, agent.session_id)  # an observer's is the system session, which has no round
+        spend = actions.propose(tx, SYSTEM, session, "spend", summary, payload, round_id=agent.round_id)
     turns.suspend(tx, agent, spend.id, "awaiting_approval")
     if spend.status == "denied":
         refuse(tx, spend)
