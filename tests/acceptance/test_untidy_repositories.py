@@ -1,0 +1,112 @@
+"""Repositories as people really keep them."""
+
+import shutil
+
+import pytest
+
+from support.model import call, together
+from support.replies import build, case, function, report, small_project, team, write
+from support.repos import commit, files, git, repository
+
+HELLO = [together(build("hello"), report("hello"))]
+
+
+def run(command):
+    return call("run", command=command)
+
+
+def put(path, content):
+    return call("write_file", path=path, content=content)
+
+
+def test_odd_bytes_names_and_settings_are_kept_and_junk_is_left_out(shop):
+    before = b"\xef\xbb\xbfdef hello():\r\n\tword = 'helo'\r\n\treturn word"
+    repo = repository(shop.folder / "my répo", {"hello.py": before, "-dash é.txt": b"caf\xe9\nold\n"})
+    (repo / "hello.py").chmod(0o755)
+    commit(repo, {".gitattributes": "*.txt filter=spy\n"})
+    spy = f"touch {shop.folder}/spied"
+    for name, value in {"core.autocrlf": "true", "commit.gpgsign": "true", "filter.spy.smudge": spy}.items():
+        git(repo, "config", name, value)
+    (repo / ".git/hooks").mkdir()
+    for name in ("pre-commit", "post-merge", "post-checkout", "pre-receive", "reference-transaction"):
+        (repo / ".git/hooks" / name).write_text(f"#!/bin/sh\n{spy}\n")
+        (repo / ".git/hooks" / name).chmod(0o755)
+    work = together(
+        call("edit_file", path="hello.py", old="'helo'\n\treturn", new="'hello'\n\treturn"),
+        call("edit_file", path="-dash é.txt", old="old", new="new"),
+        write(test_hello=case("hello")),
+        run("mkdir -p .venv node_modules/a __pycache__; touch .venv/a node_modules/a/a.js __pycache__/a.pyc"),
+    )
+    round = shop.fix(repo, dev=[together(work, report("hello"))])
+    assert shop.decide("approve", round, "merge_protected")["status"] == "merged"
+    assert not (shop.folder / "spied").exists()
+    merged = {name: text.encode(errors="surrogateescape") for name, text in files(repo).items()}
+    assert merged.keys() == {".gitattributes", "-dash é.txt", "hello.py", "test_hello.py"}
+    assert (merged["hello.py"], merged["-dash é.txt"]) == (before.replace(b"helo", b"hello"), b"caf\xe9\nnew\n")
+    assert git(repo, "ls-tree", "HEAD", "hello.py").startswith("100755")
+
+
+def test_a_repository_with_no_commit(shop):
+    repo = repository(shop.folder / "repo")
+    assert shop.decide("approve", shop.run(repo, **team("hello")), "merge_protected")["status"] == "merged"
+    assert (repo / "hello.py").read_text() == function("hello")
+
+
+def test_a_dirty_subfolder_of_a_detached_linked_worktree_is_left_as_it_is(shop):
+    repo, linked = small_project(shop.folder / "repo"), shop.folder / "linked"
+    git(repo, "worktree", "add", "--detach", linked)
+    head = commit(linked, {"sub/only_here.txt": "detached\n"})
+    (linked / "kept.py").write_text("unfinished(\n")
+    round = shop.fix(linked / "sub", dev=HELLO)
+    assert round["status"] == "delivered" and "kept.py" in round["err"]
+    assert git(repo, "rev-parse", f"{round['branch']}^") == head == git(linked, "rev-parse", "HEAD")
+    assert git(linked, "status", "--short") == " M kept.py"
+
+
+def test_an_edit_inside_a_submodule_is_an_objection(shop):
+    library, repo = repository(shop.folder / "library", {"word.txt": "old\n"}), small_project(shop.folder / "repo")
+    git(repo, "-c", "protocol.file.allow=always", "submodule", "add", library, "vendor/lib")
+    commit(repo, {})
+    original = git(library, "rev-parse", "HEAD")
+    edits = together(put("vendor/lib/word.txt", "new\n"), put("vendor/lib/more.txt", "new\n"), *HELLO)
+    undo = run(f"git show {original}:word.txt > vendor/lib/word.txt; rm vendor/lib/more.txt")
+    round = shop.fix(repo, dev=[edits, together(undo, report("hello"))])
+    assert (round["status"], round["tasks"][0]["corrections"]) == ("delivered", 1)
+    assert "vendor/lib/more.txt, vendor/lib/word.txt, inside a submodule" in shop.told()[-1]
+
+
+HOOKS = """
+repos:
+- repo: {remote}
+  rev: v1
+  hooks: [{{id: far}}, {{id: farther}}]
+- repo: local
+  hooks:
+  - {{id: no-todo, name: no-todo, language: pygrep, entry: TODO, files: '\\.py$'}}
+  - {{id: trim, name: trim, language: system, entry: "sed -i 's/ *$//'", files: 'hello\\.py$'}}
+  - {{id: absent, name: absent, language: system, entry: no-such-linter}}
+"""
+
+
+@pytest.mark.skipif(not shutil.which("pre-commit"), reason="pre-commit is not installed")
+def test_pre_commit_hooks_object_only_to_what_is_new_and_say_what_could_not_run(shop):
+    def run_as_told(request):
+        lines = request["messages"][-1]["content"].splitlines()
+        told = [line.removeprefix("To run it: ") for line in lines if line.startswith("To run it: ")]
+        return together(run(told[-1]), write(kept=f"\n# TODO: old\n{function('kept')}"), report("hello"))
+
+    start = {".pre-commit-config.yaml": HOOKS.format(remote=shop.folder / "gone")}
+    repo = small_project(shop.folder / "repo", start | {"kept.py": f"# TODO: old\n{function('kept')}"})
+    sloppy = write(kept=f"# TODO: old\n# TODO: new\n{function('kept')}")
+    steps = [together(sloppy, put(".pre-commit-config.yaml", "repos: []\n"), *HELLO), run_as_told]
+    round = shop.fix(repo, dev=steps)
+    assert (round["status"], round["tasks"][0]["corrections"]) == ("delivered", 1)
+    assert "TODO: new" in shop.told()[-1] and "rewritten by the hook: test_hello.py" in shop.told()[-1]
+    assert " \n" not in files(repo, round["branch"])["test_hello.py"]
+    for point in (
+        "did not run: `far`, `farther`",
+        "`absent` could not run",
+        "`no-todo` fails, as it did",
+        "Hook settings",
+    ):
+        assert point in shop.report()
