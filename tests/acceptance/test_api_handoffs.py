@@ -10,6 +10,8 @@ from support.model import call, results, say, script
 from support.product import wait_for
 from support.replies import MODULE_MAP, brief, stories
 
+ON_BOTH_DATABASES = True
+
 
 def play(desk, **steps):
     desk.server.model.answer = script(**steps)

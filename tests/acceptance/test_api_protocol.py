@@ -15,6 +15,8 @@ from handrail.team import users
 from support.api import Client, Desk, Server, at_once, problem
 from support.model import say
 
+ON_BOTH_DATABASES = True
+
 MEGABYTE = 1024 * 1024
 
 
@@ -22,7 +24,7 @@ MEGABYTE = 1024 * 1024
 def same_home(api_server, monkeypatch):
     """This process joins the server's home, as a command or a worker would."""
     monkeypatch.setenv("HANDRAIL_HOME", str(api_server.folder / "home"))
-    monkeypatch.delenv("HANDRAIL_DATABASE_URL", raising=False)
+    monkeypatch.setenv("HANDRAIL_DATABASE_URL", api_server.env["HANDRAIL_DATABASE_URL"])
     yield
     db.close()
 

@@ -9,6 +9,8 @@ from support.api import Desk, at_once
 from support.model import call, results, script
 from support.replies import MODULE_MAP, plan, stories
 
+ON_BOTH_DATABASES = True
+
 DOORS = {
     "architect": lambda desk: desk.bring("architect"),
     "dev-lead": lambda desk: desk.bring("dev-lead"),

@@ -9,6 +9,8 @@ from support.model import call, say, script
 from support.product import wait_for
 from support.replies import brief, build, plan, report, small_project, stories
 
+ON_BOTH_DATABASES = True
+
 WORK = [build("greet"), report("greet")]
 STUCK = call("report_blocked", reason="No idea.")
 
@@ -120,3 +122,16 @@ def test_settings_change_one_at_a_time(desk):
     desk.api.post(f"{desk.project}/waivers", finding="abc123")
     changed = desk.api.ok("PATCH", desk.project, test_command=None)
     assert changed.items() >= {"test_command": None, "max_parallel": 4, "pace": "guided", "waived": ["abc123"]}.items()
+
+
+def test_a_branch_merged_by_hand_shows_as_merged(api_server, tmp_path):
+    repo = small_project(tmp_path / "app")
+    api_server.model.answer = script(dev=WORK)
+    api = api_server.admin
+    project = api.post("/projects", name="By hand", repository=str(repo))["id"]
+    path = "/rounds/" + api.post(f"/projects/{project}/rounds", request="Greet", kind="fix")["id"]
+    wait_for(lambda: api.get(path)["status"] == "delivered", "the delivery")
+
+    repos.git(repo, "merge", "--quiet", api.get(path)["branch"])
+
+    assert (api.get(path)["status"], api.get(path)["waiting"]) == ("merged", [])

@@ -1,7 +1,5 @@
 """What happens to a delivery: publishing it, and merging it once a person has approved."""
 
-import logging
-
 from handrail import forges
 from handrail.delivery import finishing
 from handrail.delivery.suite import Suite
@@ -17,8 +15,6 @@ from handrail.store.tx import Row, Tx
 from handrail.team import actions, artifacts, outcome, repository, rounds, sessions, wakeups
 from handrail.workspace.git import Conflict
 
-logger = logging.getLogger(__name__)
-
 _TYPES = ("publish_delivery", "merge_protected")
 
 
@@ -28,7 +24,7 @@ def advance(round: Row, stop: Stop) -> None:
     if newest and newest.status in actions.GRANTED:
         _carry_out(round, newest, stop)
     elif newest and newest.status == "pending":
-        _notice_quietly(round)
+        outcome.notice_quietly(round.id)
     else:
         _propose(round)
 
@@ -82,15 +78,7 @@ def _carry_out(round: Row, action: Row, stop: Stop) -> None:
             rounds.record(tx, SYSTEM, round, "round.error", origin=failure.origin, message=failure.message)
             wakeups.nudge(tx, round.project_id, round.id)
         if action.type == "merge_protected" and round.pull_number:
-            _notice_quietly(round)
-
-
-def _notice_quietly(round: Row) -> None:
-    try:
-        outcome.notice(round.id)
-    except Failure as failure:
-        # The decision waits, and carrying it out meets the same failure where a person sees it.
-        logger.warning("Could not look at the delivery of %s: %s", round.id, failure.message)
+            outcome.notice_quietly(round.id)
 
 
 def _publish(round: Row, action: Row, stop: Stop) -> None:

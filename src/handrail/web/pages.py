@@ -14,7 +14,7 @@ from handrail.rules.errors import Refusal, SetupFailure
 from handrail.rules.messages import Json
 from handrail.rules.roster import ROSTER
 from handrail.store.db import snapshot
-from handrail.team import inbox, listings, page_cards, page_changes, page_rounds, page_sessions, users, views
+from handrail.team import inbox, listings, outcome, page_cards, page_changes, page_rounds, page_sessions, users, views
 from handrail.web.rendering import render
 from handrail.web.signing_in import Visitor
 
@@ -129,6 +129,7 @@ def session(request: Request, actor: Visitor, session_id: str, before: Seq = Non
 
 @router.get("/rounds/{round_id}")
 def round(request: Request, actor: Visitor, round_id: str) -> Response:
+    outcome.glance(actor, round_id)
     with snapshot():
         shown = page_rounds.board(actor, round_id)
         project_id = shown["row"].project_id

@@ -7,7 +7,7 @@ from handrail.api.outputs import Page
 from handrail.api.problems import refusals
 from handrail.rules.artifacts import Story
 from handrail.rules.messages import Json
-from handrail.team import conversation, listings, resuming, retro, rounds, starting, tasks, views
+from handrail.team import conversation, listings, outcome, resuming, retro, rounds, starting, tasks, views
 
 router = guarded_router("rounds")
 
@@ -33,6 +33,7 @@ def start_round(actor: Caller, project_id: str, body: inputs.NewRound) -> Json:
 @router.get("/rounds/{round_id}", response_model=outputs.Round)
 def get_round(actor: Caller, round_id: str) -> Json:
     """The same value as `handrail status --json`."""
+    outcome.glance(actor, round_id)
     return views.round(actor, round_id)
 
 
