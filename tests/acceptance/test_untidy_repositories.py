@@ -52,15 +52,19 @@ def test_a_repository_with_no_commit(shop):
     assert (repo / "hello.py").read_text() == function("hello")
 
 
-def test_a_dirty_subfolder_of_a_detached_linked_worktree_is_left_as_it_is(shop):
-    repo, linked = small_project(shop.folder / "repo"), shop.folder / "linked"
-    git(repo, "worktree", "add", "--detach", linked)
-    head = commit(linked, {"sub/only_here.txt": "detached\n"})
-    (linked / "kept.py").write_text("unfinished(\n")
-    round = shop.fix(linked / "sub", dev=HELLO)
+@pytest.mark.parametrize("kind", ["linked", "detached"])
+def test_work_starts_from_what_is_checked_out_around_a_subfolder_and_leaves_it_as_it_is(shop, kind):
+    tree = repo = small_project(shop.folder / "repo")
+    if kind == "linked":
+        git(repo, "worktree", "add", "-b", "feature", tree := shop.folder / "linked")
+    else:
+        git(repo, "switch", "--detach")
+    head = commit(tree, {"sub/only_here.txt": "here\n"})
+    (tree / "kept.py").write_text("unfinished(\n")
+    round = shop.fix(tree / "sub", dev=HELLO)
     assert round["status"] == "delivered" and "kept.py" in round["err"]
-    assert git(repo, "rev-parse", f"{round['branch']}^") == head == git(linked, "rev-parse", "HEAD")
-    assert git(linked, "status", "--short") == " M kept.py"
+    assert git(repo, "rev-parse", f"{round['branch']}^") == head == git(tree, "rev-parse", "HEAD")
+    assert git(tree, "status", "--short") == " M kept.py"
 
 
 def test_an_edit_inside_a_submodule_is_an_objection(shop):

@@ -116,7 +116,7 @@ def _start(repo: str | None, request: str, as_json: bool, **settings: Any) -> in
     def introduce() -> None:
         place = views.round(actor, round.id)["repository"]
         note(f"Round {round.id} in {place}")
-        _say_what_is_left_out(place, round.base_branch)
+        _say_what_is_left_out(starting.worktree(repo, place), round.base_branch)
 
     return follow(actor, round.id, as_json, ask=not options.unattended, introduce=introduce)
 
