@@ -15,7 +15,7 @@ def checked(field: str, text: str) -> str:
         raise Refusal("too_large", f"The {field} is over the limit of 1 MB.")
     if not text.strip():
         raise Refusal("invalid", f"The {field} is empty.")
-    return text.replace("\r\n", "\n").strip()
+    return re.sub(r"\r\n?", "\n", text).strip()
 
 
 def clip(text: str, limit: int) -> str:
