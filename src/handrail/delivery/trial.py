@@ -41,6 +41,8 @@ def try_base(round_id: str, stop: Stop) -> None:
 
 def _fault(round: Row, run: SuiteRun, files: list[str]) -> str | None:
     """Why the commands are to blame, if they are. What a task can mend is left to it."""
+    if run.exit_code is None and not run.timed_out:
+        return "The set-up fails on the base commit."
     # Before the first test exists, a runner may refuse a folder or a script that a task will add.
     if proof.cannot_start(run) and (run.exit_code in (None, 126, 127) or any(map(paths.is_test, files))):
         return f"`{run.command}` {proof.counts(run)} on the base commit."
