@@ -39,6 +39,8 @@ FIXED = {
     "PYTHONUNBUFFERED": "1",
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
     "PIP_NO_INPUT": "1",
+    # pyenv's pip fails after a good install unless it can rewrite its shims, which are read-only here.
+    "BASH_FUNC_pyenv-rehash%%": "() { :; }",
     "PIP_ROOT_USER_ACTION": "ignore",
     # With hard links, an edit within one .venv would change the cache and every other .venv.
     "UV_LINK_MODE": "copy",
