@@ -115,9 +115,8 @@ def waiting(options):
                 for number in range(count):
                     project = projects.add(tx, admin, f"p{number}", None, False)
                     handoffs.offer(admin, rounds.open_chat(admin, project.id).id, "po")
-            app.spawn("worker", stderr=LOG)
-            wait_for(lambda: rows(tables.workers) and not time.sleep(1) and not rows(tables.jobs), "rest", 1800)
-            app.kill()
+                # Each round's job would only find that its offer waits for a person.
+                tx.delete(tables.jobs)
             starts = []
             for _ in range(5):
                 app.kill()
