@@ -83,7 +83,8 @@ def main() -> int:
         os.environ["HANDRAIL_HOME"] = home
         results = measure()
     for name, values, target in results:
-        print(f"{name:<45} median {statistics.median(values):5.0f}   worst {max(values):5.0f}   target {target}")
+        spread = f"best {min(values):4.0f}   median {statistics.median(values):4.0f}   worst {max(values):4.0f}"
+        print(f"{name:<45} {spread}   target {target}")
     print(f"load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
     return int(any(statistics.median(values) >= target for _, values, target in results))
 
