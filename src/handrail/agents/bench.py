@@ -30,6 +30,10 @@ def task_place(project_id: str, task_id: str) -> Path:
     return place(project_id, _TASK + task_id)
 
 
+def view_place(agent: Row) -> Path:
+    return place(agent.project_id, f"view-{agent.id}")
+
+
 def remove(project_id: str, path: Path) -> None:
     _stamp_file(path).unlink(missing_ok=True)
     leftovers.record_of(path).unlink(missing_ok=True)

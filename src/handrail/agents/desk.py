@@ -1,6 +1,6 @@
 """One agent's view of the code while its job runs. Only a developer's changes outlive the job."""
 
-from handrail.agents.bench import Bench, place, remove, task_place
+from handrail.agents.bench import Bench, remove, task_place, view_place
 from handrail.rules.messages import Json
 from handrail.rules.roster import is_developer
 from handrail.rules.stop import Stop
@@ -33,7 +33,7 @@ class Desk:
     def _open(self) -> Bench:
         agent = self._agent
         round = branch.ensure(agent.round_id, self.stop)
-        path, commit = place(agent.project_id, f"view-{agent.id}"), round.tip
+        path, commit = view_place(agent), round.tip
         with snapshot() as tx:
             if is_developer(agent.name):
                 task = tasks.by_key(tx, round.id, agent.task)

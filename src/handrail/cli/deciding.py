@@ -21,7 +21,7 @@ def inbox(as_json: AsJson = False) -> None:
 
     actor = users.administrator()
     items = inbox.for_user(actor)
-    text = "" if as_json else "\n\n".join(summary.of_item(actor, item) for item in items)
+    text = "" if as_json else "\n\n".join(summary.placed(actor, item) for item in items)
     show({"items": items}, text or "Nothing waits for you.", as_json)
 
 

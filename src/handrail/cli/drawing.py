@@ -2,8 +2,8 @@
 
 from itertools import groupby
 
-from rich.console import Console, Group, RenderableType
-from rich.markdown import Markdown
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
+from rich.markdown import Markdown, TableElement
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
@@ -12,6 +12,20 @@ from handrail.cli.cards import Part
 from handrail.cli.output import plain
 
 _DIFF_STYLES = (("diff ", "bold"), ("+++", "bold"), ("---", "bold"), ("@@", "cyan"), ("+", "green"), ("-", "red"))
+
+
+class _WholeTable(TableElement):
+    """Rich cuts a long word off, and in a report those are the names of the tests."""
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for table in super().__rich_console__(console, options):
+            for column in table.columns if isinstance(table, Table) else ():
+                column.overflow = "fold"
+            yield table
+
+
+class _Markdown(Markdown):
+    elements = Markdown.elements | {"table_open": _WholeTable}
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -24,7 +38,7 @@ def text(words: str, style: str = "") -> Text:
 
 def markdown(source: str) -> RenderableType:
     # A terminal hyperlink would hide where it leads.
-    return Markdown(plain(source), hyperlinks=False, code_theme="ansi_dark", inline_code_theme="ansi_dark")
+    return _Markdown(plain(source), hyperlinks=False, code_theme="ansi_dark", inline_code_theme="ansi_dark")
 
 
 def diff(patch: str) -> RenderableType:

@@ -119,7 +119,7 @@ def conclude(actor: Actor, round_id: str, as_json: bool) -> int:
             note(line)
     unset = dict.fromkeys(item["text"] for item in round["waiting"] if item["type"] == "setup")
     for text in unset:
-        complain(text)
+        complain(text if as_json else text.partition("\n")[0])
     return 2 if unset else _EXIT[round["status"]]
 
 

@@ -1,6 +1,5 @@
 """The commands that start a round."""
 
-from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -82,9 +81,9 @@ def demo(yes: Yes = False, serve: Serve = False, as_json: AsJson = False) -> int
     """Replay a recorded round in a new folder. Needs no key."""
     from handrail.cli.following import can_ask
     from handrail.models import replay
+    from handrail.team import starting
 
-    names = (Path("handrail-demo" if n == 1 else f"handrail-demo-{n}") for n in count(1))
-    folder = next(path for path in names if not path.exists() and not path.is_symlink())
+    folder = starting.unused_folder(Path.cwd(), "handrail-demo")
     note(_RECORDED)
     if serve:
         serving.run_server("127.0.0.1", 0, begin=lambda: _begin_demo(str(folder), replay.request(), yes))

@@ -26,7 +26,7 @@ def resume(
     from handrail.workspace import sandbox
 
     actor, round_id = home.unfinished(round)
-    if watching.row(actor, round_id).state in views.UNFINISHED:
+    if watching.row(actor, round_id).state in views.UNFINISHED or views.has_stopped(views.round(actor, round_id)):
         sandbox.kind()
         resuming.resume(actor, round_id, test_command=test, setup_command=setup, model=model, unattended=yes)
     return following.follow(actor, round_id, as_json, ask=not yes)

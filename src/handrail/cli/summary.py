@@ -7,6 +7,7 @@ from handrail.cli import cards
 from handrail.cli.narration import short, who
 from handrail.rules.actors import Actor
 from handrail.rules.messages import Json
+from handrail.team import watching
 
 _TITLES = {
     "handoff": "Handoff",
@@ -59,6 +60,13 @@ def of_round(actor: Actor, round: Json) -> str:
 def of_item(actor: Actor, item: Json) -> str:
     body = indent(cards.as_text(cards.of_item(actor, item)), "  ")
     return "\n".join([f"{title(item)} ({item['id']})", body, "", *(f"  {line}" for line in commands(item))])
+
+
+def placed(actor: Actor, item: Json) -> str:
+    """For a list that spans projects."""
+    project = watching.project(actor, item["project_id"])
+    where = ", ".join(filter(None, [project.location or project.name, item["round_id"]]))
+    return f"{of_item(actor, item)}\n  # in {where}"
 
 
 def next_steps(round: Json) -> list[str]:

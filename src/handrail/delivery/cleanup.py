@@ -10,6 +10,7 @@ from handrail.delivery import progress
 from handrail.store import tables
 from handrail.store.db import snapshot, transaction
 from handrail.store.tx import Tx
+from handrail.team import rounds
 from handrail.workspace.git import files
 
 KEEP_FOR = timedelta(days=14)
@@ -42,7 +43,7 @@ def _remove_checkouts(project_id: str, since: str) -> None:
     with snapshot() as tx:
         if not _has_rested(tx, project_id, since):
             return
-        ended = tx.find(tables.rounds, project_id=project_id, state=("merged", "cancelled", "failed"))
+        ended = tx.find(tables.rounds, project_id=project_id, state=rounds.ENDED)
     for round in ended:
         progress.tidy(round)
 

@@ -5,7 +5,7 @@ from functools import partial
 from handrail.agents import bench
 from handrail.delivery import gates
 from handrail.delivery.suite import Suite, with_permits
-from handrail.rules import paths
+from handrail.rules import paths, proof
 from handrail.rules.stop import Stop
 from handrail.rules.text import some
 from handrail.store import queue, tables
@@ -41,7 +41,7 @@ def _merge(suite: Suite, round: Row, submission: Row, task: Row | None) -> None:
     if not already_tested and (task or _has_tests(suite, round)):
         judged = suite.judge(merged, round.tip)
         if judged.objection:
-            _send_back(round, submission, task, f"Merged with it, your change fails. {judged.objection}")
+            _send_back(round, submission, task, f"With it, your change fails. {judged.objection}")
             return
     suite.clone.keep(f"{round.id}/{merged}", merged)
     with transaction() as tx:
@@ -67,11 +67,13 @@ def _candidate(clone: Clone, round: Row, submission: Row, task: Row | None) -> s
 
 
 def _has_tests(suite: Suite, round: Row) -> bool:
-    return bool(suite.command) and any(map(paths.is_test, suite.clone.files(round.tip)))
+    """Tests that cannot start are the base trial's business, and no fault of an ADR or an infra file."""
+    exist = bool(suite.command) and any(map(paths.is_test, suite.clone.files(round.tip)))
+    return exist and not proof.cannot_start(suite.run(round.tip))
 
 
 def _send_back(round: Row, submission: Row, task: Row | None, facts: str, *, is_correction: bool = True) -> None:
-    text = f"Not merged: the delivery branch has moved. {facts}"
+    text = f"Not merged into the delivery branch{', which has moved' * (submission.start != round.tip)}. {facts}"
     if task:
         checkout = repository.clone(round.project_id).checkout(bench.task_place(round.project_id, task.id), task.start)
         conflicts = checkout.rebase(submission.commit, round.tip)

@@ -30,12 +30,14 @@ def _proceed(round_id: str, stop: Stop) -> None:
     if round.state == "open" and executing:
         _execute(round, stop)
     elif round.state == "delivered":
-        shipping.advance(round, stop)
-        tidy(round)
+        try:
+            shipping.advance(round, stop)
+        finally:
+            tidy(round)
     elif round.state != "open":
+        tidy(round)
         if round.state != "merged":
             finishing.push_locally(round_id, stop)
-        tidy(round)
 
 
 def _execute(round: Row, stop: Stop) -> None:
@@ -66,7 +68,7 @@ def tidy(round: Row) -> None:
         begun = [task for task in tasks.of_round(tx, round.id) if task.start]
         resting = tx.find(tables.agents, round_id=round.id, status="idle")
     # A kill just after a turn's last commit leaves its view behind.
-    for view in (bench.place(round.project_id, f"view-{agent.id}") for agent in resting):
+    for view in (bench.view_place(agent) for agent in resting):
         if view.exists():
             bench.remove(round.project_id, view)
     for task in begun:

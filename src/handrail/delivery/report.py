@@ -46,12 +46,14 @@ def compose(tx: Tx, round: Row, final: Json | None) -> str:
     where = f" on {code(round.branch)} at {code(round.tip[:10])}" if round.branch else ""
     state = "in progress" if round.state == "open" else round.state
     lead = f"**{proven} of {len(criteria)} criteria proven**{where}. The round is {state}. {_text(round.reason or '')}"
+    numbers = {task.key: task.n for task in own}
+    in_order = sorted(merged, key=lambda submission: numbers.get(submission.task, 0))
     tested = final or next((s.gates["tests"] for s in reversed(merged) if s.task), None)
     sections = {
-        "Look at this first": _bullets(_attention(own, merged, final)) or "Nothing stands out.",
+        "Look at this first": _bullets(_attention(own, merged, final)) or "Nothing stands out." * bool(merged),
         "Criteria": _criteria(criteria, standing, own),
         "Tests": _tests(tested, merged),
-        "Changes and verdicts": _bullets([_change(submission, own, returned) for submission in merged]),
+        "Changes and verdicts": _bullets([_change(submission, own, returned) for submission in in_order]),
         "Assumptions": _bullets(_assumptions(tx, round, merged)),
         "How to run it": _how_to_run(tx, round),
         "Cost": _cost(budget.usage(tx, round.id)),
@@ -159,12 +161,10 @@ def _how_to_run(tx: Tx, round: Row) -> str:
     if not round.branch or round.tip == round.base_commit:
         return ""
     setup, test = (execution.command(tx, round, name) for name in ("setup_command", "test_command"))
-    # handrail cannot revise a branch of yours while it is checked out.
-    lines = [
-        f"git switch {'--detach ' * bool(round.pushed)}{round.branch}",
-        setup,
-        test and test.replace("{args}", "").strip(),
-    ]
+    lines = [setup, test and test.replace("{args}", "").strip()]
+    if round.state != "merged":
+        # handrail cannot revise a branch of yours while it is checked out.
+        lines = [f"git switch {round.branch}", *lines, "git switch -"]
     return fenced("\n".join(filter(None, lines)), "sh")
 
 
@@ -173,4 +173,4 @@ def _cost(usage: Json) -> str:
         "Unknown cost (the model has no known price)" if usage["cost_usd"] is None else f"{usage['cost_usd']:.4f} USD"
     )
     tokens = f"{usage['input_tokens']:,} input and {usage['output_tokens']:,} output tokens"
-    return f"{cost}: {usage['calls']} model calls, {tokens}."
+    return f"{cost}: {usage['calls']} model call{'s' * (usage['calls'] != 1)}, {tokens}."

@@ -38,18 +38,18 @@ def _propose(round: Row) -> None:
         kind, summary, payload = _next_action(tx, current, [c.path for c in changes if paths.is_ci(c.path)])
         last = tx.last(tables.actions, round_id=round.id, type=kind)
         report = artifacts.newest(tx, current, "report")
-        if last and report and last.at > report.at:
-            if last.status == "denied":
-                return
-            if last.status == "failed":
-                summary, payload = (
-                    f"{summary}. The last try failed: {last.reason}",
-                    payload | {"last_failure": last.reason},
-                )
+        if last and report and last.at > report.at and last.status == "failed":
+            summary += f". The last try failed: {last.reason}"
+            payload["last_failure"] = last.reason
         session = sessions.newest_open(tx, round.id, "execution")
         session = session or sessions.begin(tx, SYSTEM, round.project_id, round.id, "execution")
-        if actions.propose(tx, SYSTEM, session, kind, summary, payload, job=round.id).status != "pending":
+        status = actions.propose(tx, SYSTEM, session, kind, summary, payload, job=round.id).status
+        # A branch in the person's own repository can be merged without being published.
+        goes_on = status != "denied" or (kind == "publish_delivery" and round.pushed)
+        if goes_on and status != "pending":
             wakeups.nudge(tx, round.project_id, round.id)
+    if not goes_on:
+        raise Failure("policy", f"A rule of this project denies {kind}. Change it and resume, or cancel the round.")
 
 
 def _next_action(tx: Tx, round: Row, ci_files: list[str]) -> tuple[str, str, Json]:

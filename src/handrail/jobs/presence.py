@@ -3,12 +3,11 @@
 import fcntl
 import socket
 import time
-from pathlib import Path
 from typing import IO, Self
 
-from handrail import config
 from handrail.jobs.outages import TROUBLE
 from handrail.rules.errors import SetupFailure
+from handrail.store import worker_files
 from handrail.store.db import cause_of, database, transaction
 from handrail.store.tables import workers
 from handrail.store.tx import Row
@@ -20,7 +19,7 @@ _GRACE = 3.0
 class Presence:
     def __init__(self, worker_id: str, round_id: str | None) -> None:
         self._id, self._round_id = worker_id, round_id
-        self._folder = config.home() / "workers"
+        self._folder = worker_files.folder()
         self._held: IO[bytes] | None = None
         self._heard: dict[str, tuple[int, float]] = {}
         self._looked = self._unsure_until = 0.0
@@ -62,7 +61,7 @@ class Presence:
             beat, since = heard.get(worker.id, (None, now))
             self._heard[worker.id] = worker.beat, since if beat == worker.beat else now
             silent = beat == worker.beat and now > max(since + SILENT_FOR, self._unsure_until)
-            if silent or (worker.host == socket.gethostname() and _is_abandoned(self._folder / worker.id)):
+            if silent or (worker.host == socket.gethostname() and worker_files.is_held(worker.id) is False):
                 dead.add(worker.id)
         return dead
 
@@ -75,18 +74,9 @@ class Presence:
 
     def _remove_stray_files(self) -> None:
         """Those of workers that were killed just before their row was written, or just after it was removed."""
-        abandoned = [path.name for path in self._folder.iterdir() if _is_abandoned(path)]
+        abandoned = [path.name for path in self._folder.iterdir() if worker_files.is_held(path.name) is False]
         if abandoned:
             with transaction() as tx:
                 listed = {worker.id for worker in tx.find(workers)}
             for worker_id in set(abandoned) - listed:
                 self.forget(worker_id)
-
-
-def _is_abandoned(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except (BlockingIOError, FileNotFoundError):
-        return False
-    return True

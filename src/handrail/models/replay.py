@@ -10,6 +10,10 @@ from handrail.rules.messages import Call, Json, Message, ToolSpec, Usage
 from handrail.rules.stop import Stop
 
 NAME = "replay:demo"
+_OFF_THE_RECORD = (
+    "The demo's recording has no reply for this. Go on with a real model (`handrail resume --model MODEL`), "
+    "or start `handrail demo` again and only approve."
+)
 _THINKING_TIME = 0.3
 """Long enough to see who works when."""
 
@@ -30,7 +34,7 @@ def reply(
     """The recorded reply at this point of this agent's conversation. Tokens are estimated, and cost nothing."""
     agent, task = headers["X-Handrail-Agent"], headers.get("X-Handrail-Task")
     position = sum(message.role == "assistant" for message in history)
-    replies = next(
+    replies: list[Json] = next(
         (
             recorded["replies"][position:]
             for recorded in _recording()["conversations"]
@@ -39,7 +43,7 @@ def reply(
         [],
     )
     if not replies:
-        raise Failure("model", "The recording has no reply for this. To go on, resume with --model and a real model.")
+        raise Failure("model", _OFF_THE_RECORD)
     stop.sleep(_THINKING_TIME)
     calls = tuple(
         Call(f"call_{position}_{number}", call["name"], json.dumps(call["arguments"]))

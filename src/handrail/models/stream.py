@@ -36,9 +36,11 @@ def read(
                 stop.check()
                 if on_text:
                     on_text(item)
-        finally:
+        except BaseException:
             running.cancel()
+            raise
     if isinstance(item, Stopped):
+        running.cancel()
         raise item
     return item
 
@@ -52,6 +54,7 @@ async def _pump(opener: Opener, seconds: float, send: Callable[[str | ModelRespo
                         send(text)
                     case PartDeltaEvent(delta=TextPartDelta(content_delta=text)) if text:
                         send(text)
-        send(stream.get())
+            # Ahead of closing the response, which then overlaps with the caller's commit.
+            send(stream.get())
     except Exception as error:
         send(error)

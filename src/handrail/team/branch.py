@@ -9,30 +9,37 @@ from handrail.store.db import snapshot, transaction
 from handrail.store.tables import projects
 from handrail.store.tables import rounds as rounds_table
 from handrail.store.tx import Row, Tx
-from handrail.team import artifacts, repository, rounds
+from handrail.team import repository, rounds, views
+from handrail.workspace.git import Conflict
 
 
 def ensure(round_id: str, stop: Stop, *, refresh: bool = False) -> Row:
-    """The round, with a base commit and a tip. `refresh` moves a branch that holds nothing yet to today's base."""
+    """The round, with a base commit and a tip. `refresh` moves a branch that no task has begun on to today's base."""
     with snapshot() as tx:
         before = tx.get(rounds_table, round_id)
-        if before.tip and not (refresh and before.tip == before.base_commit):
+        if before.tip and not refresh:
             return before
         location = repository.require(tx, before.project_id).location
         named = before.base_branch or tx.get(projects, before.project_id).base_branch
     source, clone = repository.source(location), repository.clone(before.project_id)
     base_branch = named or source.default_branch()
     commit = clone.fetch(source, base_branch, stop=stop) or clone.empty_root()
-    clone.keep(f"{round_id}/{commit}", commit)
+    tip: str | Conflict = commit
+    if before.tip != before.base_commit:
+        # It holds ADRs or infra files. If they conflict with the new base, the merge makes a task of that.
+        is_current = clone.is_ancestor(commit, before.tip)
+        tip = before.tip if is_current else clone.combine(before.tip, commit, f"Merge {base_branch}", squash=False)
+    if isinstance(tip, Conflict):
+        return before
+    clone.keep(f"{round_id}/{tip}", tip)
     with transaction() as tx:
         if tx.get(rounds_table, round_id).tip == before.tip:
-            tx.update(rounds_table, round_id, base_branch=base_branch, base_commit=commit, tip=commit)
+            tx.update(rounds_table, round_id, base_branch=base_branch, base_commit=commit, tip=tip)
         return tx.get(rounds_table, round_id)
 
 
 def title(tx: Tx, round: Row) -> str:
-    brief = artifacts.newest(tx, round, "brief")
-    return str(brief.content["title"] if brief else round.title or "Changes")
+    return views.title(tx, round) or "Changes"
 
 
 def ensure_name(round_id: str, stop: Stop) -> Row:

@@ -27,6 +27,7 @@ from handrail.team import (
     questions,
     rounds,
     sessions,
+    stopping,
     tasks,
     wakeups,
 )
@@ -153,6 +154,10 @@ def deny(actor: Actor, id: str, reason: str | None = None) -> Row:
             tasks.skip(actor, question.round_id, question.task, reason)
         elif question.type in ("question", "stopped_short"):
             _resolve(tx, actor, question, reason)
+        elif question.type in questions.HALTS and tx.get(rounds_table, question.round_id).state in rounds.ENDED:
+            questions.mark_answered(tx, actor, question, reason)
+            if question.agent:
+                stopping.interrupt(tx, actor, tx.get(agents, question.job))
         else:
             raise Refusal("invalid", "There is nothing to deny here. Approve it to go on, or cancel the round.")
         return row

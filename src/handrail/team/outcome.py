@@ -5,7 +5,7 @@ import logging
 from handrail import forges
 from handrail.rules.actors import SYSTEM, Actor
 from handrail.rules.errors import Failure
-from handrail.store.db import snapshot
+from handrail.store.db import snapshot, transaction
 from handrail.store.tables import rounds as rounds_table
 from handrail.store.tx import Row
 from handrail.team import access, repository, rounds
@@ -44,10 +44,16 @@ def notice(round_id: str) -> None:
         state = forge.pull(round.pull_number).state
     else:
         state = "merged" if _in_base(round, location) else "open"
-    if state == "merged":
-        rounds.end(SYSTEM, round_id, "merged")
-    elif state == "closed":
-        rounds.end(SYSTEM, round_id, "cancelled", "Its pull request was closed.")
+    if state == "open":
+        return
+    with transaction() as tx:
+        now = tx.get(rounds_table, round_id)
+        if (now.state, now.tip) != (round.state, round.tip):  # it was revised meanwhile
+            return
+        if state == "merged":
+            rounds.end(SYSTEM, round_id, "merged")
+        else:
+            rounds.end(SYSTEM, round_id, "cancelled", "Its pull request was closed.")
 
 
 def _in_base(round: Row, location: str) -> bool:

@@ -14,7 +14,7 @@ def of_user(tx: Tx, actor: Actor, limit: int) -> list[Json]:
 
 
 @query
-def of_project(tx: Tx, actor: Actor, project_id: str, **match: str) -> list[Json]:
+def of_project(tx: Tx, /, actor: Actor, project_id: str, **match: str) -> list[Json]:
     """Also those that this member may not decide. `match` is a `round_id` or a `session_id`."""
     access.require(tx, actor, project_id, "viewer")
     rows = [

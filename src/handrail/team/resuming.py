@@ -6,11 +6,13 @@ from handrail.rules.errors import Refusal
 from handrail.rules.roster import DEVELOPER, PIPELINE
 from handrail.rules.text import checked
 from handrail.store.db import operation, snapshot, transaction
+from handrail.store.tables import actions as actions_table
 from handrail.store.tables import agents, suite_runs
 from handrail.store.tables import rounds as rounds_table
 from handrail.store.tx import Row, Tx
 from handrail.team import (
     access,
+    actions,
     conversation,
     decisions,
     execution,
@@ -43,7 +45,9 @@ def resume(
     round = access.fetch(tx, actor, rounds_table, round_id, "developer")
     if changes or unattended or round.state == "failed":
         access.require(tx, actor, round.project_id, "maintainer")
-    if round.state != "failed":
+    # A retrospective or the last push can stop after the round has ended.
+    halts = questions.still_open(tx, round_id, type=questions.HALTS)
+    if round.state != "failed" and not halts:
         rounds.require_open(round)
     if test_command is not None:
         checked("test command", test_command)
@@ -58,7 +62,7 @@ def resume(
         _reopen(tx, actor, round)
         tx.update(rounds_table, round_id, unattended=False)
     tx.update_where(agents, {"round_id": round_id, "stopped": True}, stopped=False)
-    for question in questions.still_open(tx, round_id, type=questions.HALTS):
+    for question in halts:
         inbox.try_again(tx, actor, question)
     if unattended:
         leave_unattended(actor, round_id)
@@ -115,4 +119,6 @@ def _delivered(tx: Tx, actor: Actor, round_id: str) -> Row:
     if round.state != "delivered":
         hint = " Steer it with a message instead." if round.state == "open" else ""
         raise Refusal("not_delivered", f"Only a delivery can be revised, and this round is {round.state}.{hint}")
+    if tx.last(actions_table, round_id=round_id, job=round_id, type="merge_protected", status=actions.GRANTED):
+        raise Refusal("not_delivered", "Its merge is approved and under way, so it can no longer be revised.")
     return round

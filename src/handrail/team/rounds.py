@@ -11,6 +11,7 @@ from handrail.store.tx import Row, Tx
 from handrail.team import access, actions, questions, sessions, stopping, wakeups
 
 OPEN = ("open", "delivered")
+ENDED = ("merged", "cancelled", "failed")
 
 
 def open_build(tx: Tx, project_id: str) -> Row | None:

@@ -60,8 +60,9 @@ def shut(tx: Tx, actor: Actor, session: Row) -> None:
     tx.update_where(agents, {"session_id": session.id}, active=False)
     actions.cancel_pending(tx, actor, session_id=session.id)
     questions.withdraw(tx, session.round_id, session_id=session.id)
-    if session.kind == "execution":
-        tx.update_where(tasks, {"round_id": session.round_id, "status": UNDER_WAY}, status="queued")
+    for task in tx.find(tasks, round_id=session.round_id, status=UNDER_WAY) if session.kind == "execution" else ():
+        tx.update(tasks, task.id, status="queued")
+        log.append(tx, session.id, actor, "task.status", task=task.key, status="queued", reason=None)
     tx.update(sessions, session.id, status="closed")
     log.append(tx, session.id, actor, "session.closed")
     wakeups.nudge(tx, session.project_id, session.round_id)

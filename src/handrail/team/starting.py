@@ -1,6 +1,7 @@
 """From a request to a new round. All that can be refused is checked before the first write."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -12,7 +13,7 @@ from handrail.rules.actors import Actor
 from handrail.rules.errors import Failure, Refusal
 from handrail.rules.roster import DEVELOPER
 from handrail.rules.text import checked, headline, slug
-from handrail.store.db import snapshot, transaction
+from handrail.store.db import query, snapshot, transaction
 from handrail.store.tables import projects as projects_table
 from handrail.store.tables import rounds as rounds_table
 from handrail.store.tx import Row, Tx
@@ -105,6 +106,17 @@ def check_at(named: str | None, request: str, options: Options) -> None:
     _prepare(request, options, place, exists, options.base_branch)
 
 
+@query
+def unused_folder(tx: Tx, parent: Path, name: str) -> Path:
+    """A place for a new project: nothing is there, and no project expects to be."""
+    return _free(parent.resolve(), name, lambda path: tx.last(projects_table, location=str(path)) is not None)
+
+
+def _free(parent: Path, name: str, is_claimed: Callable[[Path], bool] = lambda _: False) -> Path:
+    candidates = (parent / (name if n == 1 else f"{name}-{n}") for n in count(1))
+    return next(path for path in candidates if not (path.exists() or path.is_symlink() or is_claimed(path)))
+
+
 def _permitted(tx: Tx, actor: Actor, project_id: str, options: Options) -> Row:
     if options.budget_usd is not None or options.token_budget is not None:
         return access.fetch(tx, actor, projects_table, project_id, "owner")
@@ -123,9 +135,7 @@ def _place(named: str | None, request: str, options: Options) -> tuple[str, bool
     if options.kind == "fix":
         raise Refusal("invalid", f"There is no git repository at {place}. Name one with --repo.")
     if named is None:
-        name = slug(headline(request))
-        candidates = (Path(place, name if n == 1 else f"{name}-{n}") for n in count(1))
-        return str(next(path for path in candidates if not path.exists())), False
+        return str(_free(Path(place), slug(headline(request)))), False
     path = Path(place)
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise Refusal(
@@ -193,7 +203,7 @@ def _make_room(project: Row, options: Options) -> None:
     with snapshot() as tx:
         earlier = rounds.open_build(tx, project.id) if options.kind == "build" else None
     if earlier:
-        outcome.notice(earlier.id)
+        outcome.notice_quietly(earlier.id)
 
 
 def _open(tx: Tx, actor: Actor, project: Row, options: Options, columns: dict[str, Any]) -> Row:

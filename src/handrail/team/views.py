@@ -7,9 +7,11 @@ from handrail.rules.messages import Json
 from handrail.store.db import query
 from handrail.store.tables import jobs, projects, rounds
 from handrail.store.tx import Row, Tx
-from handrail.team import access, artifacts, budget, inbox, tasks
+from handrail.team import access, artifacts, budget, inbox, questions, tasks
+from handrail.team.rounds import ENDED
 
 UNFINISHED = ("open", "delivered", "failed")
+_WEAKEST_FIRST = ("open", "unproven", "proven")
 _ROUND = ("id", "at", "project_id", "kind", "reason", "branch", "base_branch", "pull_request", "unattended")
 _TASK = ("key", "kind", "title", "module", "status", "corrections", "reason", "criteria", "after", "began", "ended")
 
@@ -55,19 +57,24 @@ def title(tx: Tx, row: Row) -> str:
 
 
 def criteria(tx: Tx, row: Row, own: list[Row]) -> list[Json]:
-    outcomes = {outcome for task in own for outcome in task.outcomes.items()}
+    """A criterion that several tasks share stands as the weakest of them does."""
+    outcomes = {(name, task.outcomes.get(name, "open")) for task in own for name in task.criteria}
     return [
-        {"id": name, "text": text, "status": next((s for s in ("proven", "unproven") if (name, s) in outcomes), "open")}
+        {"id": name, "text": text, "status": next((s for s in _WEAKEST_FIRST if (name, s) in outcomes), "open")}
         for name, text in plans.criteria(artifacts.stories(tx, row)).items()
     ]
 
 
+def has_stopped(round: Json) -> bool:
+    return any(item["type"] in questions.HALTS for item in round["waiting"])
+
+
 def _status(row: Row, waiting: list[Json]) -> str:
-    if row.state in ("merged", "cancelled", "failed"):
+    if row.state in ENDED:
         return str(row.state)
     if is_busy(row.id):
         return "running"
     if any(item["type"] == "spend" for item in waiting):
         return "over_budget"
-    stuck = any(item["type"] in ("stopped", "setup") for item in waiting)
+    stuck = any(item["type"] in questions.HALTS and item["origin"] != "policy" for item in waiting)
     return "delivered" if row.state == "delivered" and not stuck else "waiting"

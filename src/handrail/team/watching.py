@@ -1,17 +1,16 @@
 """Looking on while a round runs: its new events, who is at work, and whether any worker serves it."""
 
-import fcntl
 import socket
 import time
 
-from handrail import config
 from handrail.rules.actors import Actor
 from handrail.rules.messages import Json
-from handrail.store import log
+from handrail.store import log, worker_files
 from handrail.store.db import query, snapshot
 from handrail.store.tables import agents, artifacts, instructions, projects, rounds, sessions, workers
 from handrail.store.tx import Row, Tx
 from handrail.team import access, turns
+from handrail.team.sessions import system
 
 _SILENT_FOR_NS = 30 * 10**9
 
@@ -22,7 +21,7 @@ class Tail:
     def __init__(self, actor: Actor, round_id: str, *, from_start: bool) -> None:
         with snapshot() as tx:
             self._round = access.fetch(tx, actor, rounds, round_id, "viewer")
-            self._system = tx.last(sessions, project_id=self._round.project_id, round_id=None, kind="system").id
+            self._system = system(tx, self._round.project_id).id
             self._seen = {} if from_start else {session.id: session.seq for session in self._sessions(tx)}
 
     def read(self) -> list[Json]:
@@ -49,6 +48,11 @@ def row(tx: Tx, actor: Actor, round_id: str) -> Row:
 
 
 @query
+def project(tx: Tx, actor: Actor, project_id: str) -> Row:
+    return access.fetch(tx, actor, projects, project_id, "viewer")
+
+
+@query
 def at_work(tx: Tx, actor: Actor, round_id: str) -> list[Row]:
     """The agents that are in a turn."""
     row(actor, round_id)
@@ -64,13 +68,8 @@ def live_workers(tx: Tx, actor: Actor, round_id: str) -> list[Row]:
 
 def _lives(worker: Row) -> bool:
     if worker.host != socket.gethostname():
-        return time.time_ns() - worker.beat < _SILENT_FOR_NS
-    try:
-        with (config.home() / "workers" / worker.id).open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False
+        return bool(time.time_ns() - worker.beat < _SILENT_FOR_NS)
+    return worker_files.is_held(worker.id) is True
 
 
 @query

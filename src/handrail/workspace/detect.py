@@ -152,6 +152,9 @@ def _python(tree: _Tree) -> Commands | None:
         setup = f"{_VENV} && {_leaving_no('poetry.lock', tree, install)}"
         return Commands(test, setup + (f" && {{ test -x .venv/bin/pytest || {_PIP} pytest; }}" * uses_pytest))
 
+    # A list of development tools often pins the very package that is being tested.
+    if any("test" in path for path in requirements):
+        requirements = [path for path in requirements if "dev" not in path]
     wanted = [word for path in requirements for word in ("-r", path)]
     if is_package:
         wanted += ["-e", f".[{extras[0]}]" if extras else "."]
