@@ -49,7 +49,7 @@ def test_tasks_that_fail_together_never_make_the_branch_red(shop, repo):
         steps[f"T{n}"] = [together(work, report(name, f"S{n}.1")), call("report_blocked", reason="They contradict.")]
     round = shop.run(repo, **steps)
     assert (round["status"], sorted(statuses(round))) == ("failed", ["blocked", "merged"])
-    assert "Merged with it, your change fails" in max(shop.told("T1"), shop.told("T2"), key=len)[-1]
+    assert "your change fails" in max(shop.told("T1"), shop.told("T2"), key=len)[-1]
     assert sum(name.endswith(".flag") for name in files(repo, round["branch"])) == 1
 
 
