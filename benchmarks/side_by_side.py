@@ -91,7 +91,16 @@ def install(name):
     """The command that starts the agent, and the folder that it is installed in."""
     if name == "handrail":
         environment = Path(tempfile.gettempdir(), "handrail-benchmark")
-        uv = ["uv", "sync", "--quiet", "--no-dev", "--no-editable", "--reinstall-package", "handrail"]
+        uv = [
+            "uv",
+            "sync",
+            "--quiet",
+            "--no-dev",
+            "--compile-bytecode",
+            "--no-editable",
+            "--reinstall-package",
+            "handrail",
+        ]
         subprocess.run(uv, env=os.environ | {"UV_PROJECT_ENVIRONMENT": str(environment)}, check=True)
         return [environment / "bin" / "handrail", "fix", "--yes", "--test", TEST, REQUEST], environment
     subprocess.run(["uv", "sync", "--quiet", "--compile-bytecode", "--script", PEERS[name]], check=True)

@@ -4,6 +4,9 @@ import pytest
 
 from handrail.store import db
 
+# The tests start the product many times, and without cached bytecode each start takes seconds longer.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
