@@ -22,7 +22,7 @@ from handrail.jobs.presence import Presence
 from handrail.jobs.runs import Runs, current, park
 from handrail.rules.errors import Failure
 from handrail.store import queue
-from handrail.store.db import snapshot, transaction
+from handrail.store.db import database, snapshot, transaction, use_spare_connections
 from handrail.store.encoding import new_id
 from handrail.store.tables import jobs, workers
 from handrail.store.tx import Row, Tx
@@ -45,7 +45,7 @@ class Worker:
     """A context manager; one for each process. Leaving it stops its jobs and leaves them to the next worker."""
 
     def __init__(self, round_id: str | None = None) -> None:
-        self.id, self.round_id = new_id("wrk"), round_id
+        self.id, self.round_id = new_id(database().name), round_id
         self.failure: Failure | None = None
         """Why it cannot go on, once the database has stayed out of reach."""
         self._presence = Presence(self.id, round_id)
@@ -107,6 +107,7 @@ class Worker:
         self.failure = self.failure or failure
 
     def _keep_house(self) -> None:
+        use_spare_connections()
         watching, beating = Outage(), Outage()
         next_beat = time.monotonic() + _HEARTBEAT
         self._attempt(self._watch, watching)
@@ -143,6 +144,7 @@ class Worker:
         unknown = {job.worker for job in listed if job.worker} - {worker.id for worker in present}
         for worker_id in (unknown | self._presence.dead_among(present)) - {self.id}:
             logger.info("Taking over from worker %s", worker_id)
+            database().disconnect(worker_id.rpartition("_")[0])
             self._release(worker_id)
             self.poke()
         # Thousands may be parked after a restore, and the heartbeat cannot wait for them all.

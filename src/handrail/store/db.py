@@ -17,13 +17,16 @@ import sqlalchemy as sa
 from handrail import config
 from handrail.rules.errors import SetupFailure
 from handrail.store import schema
-from handrail.store.encoding import dumps
+from handrail.store.encoding import dumps, new_id
 from handrail.store.tx import Tx
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 _LOCK_SECONDS = 20
+_DISCONNECT = sa.text(
+    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = :name AND usename = current_user"
+)
 
 
 class Database:
@@ -32,12 +35,15 @@ class Database:
         self.is_sqlite = url.get_backend_name() == "sqlite"
         self._writer_lock = threading.Lock()
         self._writer: sa.Connection | None = None
-        self.engine = _sqlite_engine(url) if self.is_sqlite else _postgres_engine(url)
+        self.name = new_id("wrk")
+        """What this process's connections are called on the server."""
+        self.engine = _sqlite_engine(url) if self.is_sqlite else _postgres_engine(url, self.name)
+        self._spare = self.engine if self.is_sqlite else _postgres_engine(url, self.name)
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
         if not self.is_sqlite:
-            with self.engine.begin() as connection:
+            with self._engine().begin() as connection:
                 yield connection
             return
         # Threads queue here, since SQLite's own wait for its lock sleeps and is not fair.
@@ -53,7 +59,7 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
-        with self.engine.connect() as connection:
+        with self._engine().connect() as connection:
             snapshot = "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
             connection.exec_driver_sql(snapshot)
             yield connection
@@ -67,12 +73,22 @@ class Database:
                 connection.exec_driver_sql("LOCK TABLE projects IN EXCLUSIVE MODE")
             yield
 
+    def disconnect(self, name: str) -> None:
+        """Ends a dead process's connections. Left alone, each would in turn hold a lock until its time-out."""
+        if not self.is_sqlite and name != self.name:
+            with self._engine().connect() as connection:
+                connection.execute(_DISCONNECT, {"name": name})
+
     def close(self) -> None:
         with self._writer_lock:
             if self._writer:
                 self._writer.close()
             self._writer = None
         self.engine.dispose()
+        self._spare.dispose()
+
+    def _engine(self) -> sa.Engine:
+        return self._spare if _thread.is_urgent else self.engine
 
 
 def _sqlite_engine(url: sa.URL) -> sa.Engine:
@@ -86,10 +102,11 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
     return engine
 
 
-def _postgres_engine(url: sa.URL) -> sa.Engine:
+def _postgres_engine(url: sa.URL, name: str) -> sa.Engine:
     # A paused worker must not keep a project's row locked.
     limits = f"-c idle_in_transaction_session_timeout=10s -c lock_timeout={_LOCK_SECONDS}s"
     options = {"connect_timeout": 5, "tcp_user_timeout": 20_000, "keepalives_idle": 10, "options": limits}
+    options["application_name"] = name
     return sa.create_engine(
         url, json_serializer=dumps, connect_args=options, pool_size=10, pool_pre_ping=True, hide_parameters=True
     )
@@ -150,9 +167,15 @@ def cause_of(error: Exception) -> str:
 class _Thread(threading.local):
     tx: Tx | None = None
     guard: Callable[[Tx], None] | None = None
+    is_urgent = False
 
 
 _thread = _Thread()
+
+
+def use_spare_connections() -> None:
+    """From now on this thread gets a connection even while all the others wait for a lock."""
+    _thread.is_urgent = True
 
 
 @contextmanager
