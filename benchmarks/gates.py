@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -32,6 +33,11 @@ def timed(function: Callable[..., Any], seconds: list[float]) -> Callable[..., A
     return wrapper
 
 
+def after_a_pause(reply: dict[str, Any], _request: object) -> dict[str, Any]:
+    time.sleep(2)
+    return reply
+
+
 def measure(shop: Shop, files: int, rounds: int) -> tuple[list[float], list[int]]:
     """Each round starts from the last one's merge, whose tree is known to be green."""
     repo = small_project(shop.folder / "repo", {f"data/{n // 100}/{n}.txt": f"{n}\n" for n in range(files)})
@@ -43,7 +49,7 @@ def measure(shop: Shop, files: int, rounds: int) -> tuple[list[float], list[int]
             mock.patch.object(gates, "advance", timed(gates.advance, judging)),
             mock.patch.object(suite, "run_suite", timed(suite.run_suite, testing)),
         ):
-            round = shop.fix(repo, dev=[build(name), report(name)])
+            round = shop.fix(repo, dev=[partial(after_a_pause, build(name)), report(name)])
             assert shop.decide("approve", round, "merge_protected")["status"] == "merged"
         overheads.append(sum(judging) - sum(testing[-3:]))
         counts.append(len(testing))

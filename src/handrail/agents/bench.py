@@ -58,6 +58,8 @@ class Bench:
         self.checkout = self.clone.checkout(path, commit)
         self._commit, self._stop, self._permit = commit, stop, permit
         self._cache, self._extras = repository.folder(project.id) / "cache", extras(project)
+        self.has_setup = False
+        """Whether the last `set_up` found a command to run."""
         self._sandbox: sandbox.Sandbox | None = None
         self._files: list[str] | None = None
         self._nested_manifests: list[str] = []
@@ -95,6 +97,7 @@ class Bench:
         if self._stamp == self._manifest_stamp():
             return None
         commands = Commands(setup=self._setup_command) if self._setup_command is not None else self._detected()
+        self.has_setup = bool(commands.setup)
         failure = self._run_setup(commands) if commands.setup else None
         self._stamp = self._manifest_stamp()
         if not failure and not self._installed_in_home():

@@ -10,7 +10,7 @@ from handrail.rules.text import headline
 from handrail.store import tables
 from handrail.store.db import snapshot, transaction
 from handrail.store.tx import Row
-from handrail.team import idle, pace, questions, repository, rounds, sessions, tasks
+from handrail.team import branch, idle, pace, questions, repository, rounds, sessions, tasks
 from handrail.workspace.git import Checkout
 
 
@@ -44,6 +44,10 @@ def _execute(round: Row, stop: Stop) -> None:
     if not round.tried:
         trial.try_base(round.id, stop)
     match scheduling.start_tasks(round.id):
+        case "under_way" if not round.tried:
+            round = branch.ensure(round.id, stop)
+            with suite.Suite(round, round.id, stop) as gates:
+                gates.make_checkout(round.tip)
         case "complete":
             finishing.finish(round.id, stop)
         case "stuck" if round.unattended:

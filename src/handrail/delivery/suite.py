@@ -120,9 +120,13 @@ class Suite:
         same_packages = bool(last) and not any(paths.is_manifest(c.path) for c in self.clone.changes(last, commit))
         self._bench.move_to(commit, keep_packages=same_packages)
         self._at = commit, self._bench.set_up()
-        self._after_setup = self._bench.checkout.strays()
+        self._after_setup = self._bench.checkout.strays() if self._bench.has_setup else set()
         marker.write_text("" if self._at[1] else commit)
         return self._bench, self._at[1]
+
+    def make_checkout(self, commit: str) -> None:
+        """Ahead of the first gate, which in a large repository would else wait seconds for it."""
+        self.clone.checkout(self._borrow(), commit)
 
     def _borrow(self) -> Path:
         for number in count(1):

@@ -1,6 +1,7 @@
 """What a file in a repository is for, judged by its path. Paths are relative and use forward slashes."""
 
 import configparser
+import functools
 import json
 import re
 import tomllib
@@ -15,6 +16,8 @@ def _named(patterns: str) -> Callable[[str], bool]:
     return lambda path: compiled.match(path.rpartition("/")[2]) is not None
 
 
+# Every path of a repository is asked about again for each commit that a gate checks out.
+_remembered = functools.lru_cache(maxsize=100_000)
 _TEST_FOLDERS = {"test", "tests", "__tests__", "__mocks__", "__snapshots__", "spec", "testdata", "e2e"}
 _test_name = _named(
     "test_* test-*.*[jt]s test.py tests.py test.*[jt]s conftest.py *_test.* *_tests.py *-test.*[jt]s *.test.* tests.rs "
@@ -43,11 +46,13 @@ _CI_FOLDER = re.compile(
 )
 
 
+@_remembered
 def is_test(path: str) -> bool:
     """A test, or a file that exists only for tests."""
     return _test_name(path) or not _TEST_FOLDERS.isdisjoint(path.lower().split("/")[:-1])
 
 
+@_remembered
 def is_manifest(path: str) -> bool:
     """A manifest or lock file: set-up runs again when one changes."""
     listed = re.search(r"(^|/)requirements/[^/]+\.(txt|in)$", path)

@@ -96,7 +96,7 @@ def _go(tree: _Tree) -> Commands | None:
 
 
 def _node(tree: _Tree) -> Commands | None:
-    has_tests = any(is_test(path) and path.endswith((".js", ".mjs", ".cjs")) for path in tree.files)
+    has_tests = any(path.endswith((".js", ".mjs", ".cjs")) and is_test(path) for path in tree.files)
     if not tree.has("package.json"):
         named = any(re.search(r"\.test\.[cm]?js$", path) for path in tree.files)
         return Commands("node --test") if named else None
@@ -125,8 +125,8 @@ def _node(tree: _Tree) -> Commands | None:
 
 
 def _python(tree: _Tree) -> Commands | None:
-    tests = sorted(path for path in tree.files if _PYTHON_TEST.fullmatch(path))
-    requirements = sorted(path for path in tree.files if _REQUIREMENTS.fullmatch(path))
+    tests = sorted(path for path in tree.files if path.endswith(".py") and _PYTHON_TEST.fullmatch(path))
+    requirements = sorted(path for path in tree.files if "requirements" in path and _REQUIREMENTS.fullmatch(path))
     pyproject = tree.parsed("pyproject.toml")
     is_package = tree.has("setup.py") or "project" in pyproject or dig(pyproject, "build-system") is not None
     declares = is_package or requirements or tree.has("uv.lock", "poetry.lock") or dig(pyproject, "tool", "poetry")

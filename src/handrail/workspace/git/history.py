@@ -1,5 +1,6 @@
 """Reading commits, and making new ones, with no checkout."""
 
+import functools
 import io
 import os
 import posixpath
@@ -68,7 +69,7 @@ class History:
 
     def files(self, commit: str) -> list[str]:
         """Files and symbolic links. A submodule is neither."""
-        return [path for path, entry in self.entries(commit).items() if " blob " in entry]
+        return list(_files(self.path, self.tree(commit)))
 
     def entries(self, commit: str, paths: Iterable[str] = (), *, deep: bool = True) -> dict[str, str]:
         """The mode, type and id of each path."""
@@ -160,6 +161,11 @@ class History:
                 yield self.git.using(GIT_INDEX_FILE=str(index))
             finally:
                 index.unlink(missing_ok=True)
+
+
+@functools.lru_cache(maxsize=4)
+def _files(clone: Path, tree: str) -> tuple[str, ...]:
+    return tuple(path for path, entry in History(clone).entries(tree).items() if " blob " in entry)
 
 
 def _next_object(answers: io.BytesIO, name: str) -> tuple[bytes, bytes]:
