@@ -135,3 +135,14 @@ def test_a_branch_merged_by_hand_shows_as_merged(api_server, tmp_path):
     repos.git(repo, "merge", "--quiet", api.get(path)["branch"])
 
     assert (api.get(path)["status"], api.get(path)["waiting"]) == ("merged", [])
+
+
+def test_a_projects_model_serves_its_new_rounds(api_server):
+    api = api_server.admin
+    project = "/projects/" + api.post("/projects", name="Thrifty", model="openai-chat:gpt-4o-mini")["id"]
+    api.refused(409, "setup_required", "PATCH", project, model="no such model")
+
+    api.post(f"{project}/rounds", request="Count pennies")
+
+    [asked] = wait_for(lambda: [r for r in api_server.model.requests if "Count pennies" in str(r)], "the request")
+    assert asked["model"] == "gpt-4o-mini"

@@ -280,6 +280,10 @@ def test_settings_reach_the_project_and_a_second_tab(desk, visit):
     expect(other.get_by_label("Developers at once")).to_have_value("5")
     expect(other.get_by_label("Checkpoints")).to_be_checked()
 
+    page.get_by_label("Model for each new round").fill("openai-chat:gpt-4o-mini")
+    press(page, "Save model")
+    expect(other.get_by_text("openai-chat:gpt-4o-mini")).to_be_visible()
+
     page.get_by_label("Matching").fill("npm install *")
     press(page, "Add rule")
     expect(other.get_by_text("npm install *")).to_be_visible()

@@ -62,6 +62,7 @@ class Settings(Input):
     token_budget: Tokens | None = None
     test_command: Command | None = None
     setup_command: Command | None = None
+    model: Name | None = None
 
 
 class NewProject(Settings):
@@ -117,7 +118,6 @@ class NewRound(Settings):
     request: Prose
     kind: Literal["build", "fix"] = "build"
     unattended: StrictBool = False
-    model: Name | None = None
     publish: StrictBool = False
     allow: tuple[Name, ...] = Field(default=(), max_length=100, description="Types of action to allow in this round.")
 

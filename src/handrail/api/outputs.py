@@ -83,6 +83,7 @@ class Project(Stored):
     max_parallel: int
     budget_usd: float
     token_budget: int | None
+    model: str | None
     test_command: str | None
     setup_command: str | None
     waived: list[str]

@@ -72,6 +72,7 @@ projects = _table(
     _optional("token_budget", sa.BigInteger),
     _optional("test_command"),
     _optional("setup_command"),
+    _optional("model"),
     _list("policy"),
     _list("waived"),
 )

@@ -21,7 +21,7 @@ from handrail.team import tasks as tasks_of
 
 MOST = 1000
 _PLACE = "id at project_id round_id"
-_PROJECT = "id at name pace base_branch max_parallel budget_usd token_budget test_command setup_command waived"
+_PROJECT = "id at name pace base_branch max_parallel budget_usd token_budget test_command setup_command model waived"
 _SESSION = f"{_PLACE} kind status seq"
 _AGENT = f"{_PLACE} session_id task active status waits_on"
 _HANDOFF = f"{_PLACE} session_id from_agent to_agent artifact_id note status reason replaced_by"

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+from handrail import models
 from handrail.rules import budget, policy
 from handrail.rules.actors import Actor, Rank
 from handrail.rules.errors import Refusal
 from handrail.rules.messages import Json
+from handrail.rules.roster import DEVELOPER
 from handrail.store import log
 from handrail.store.db import operation, snapshot, transaction
 from handrail.store.tables import members, projects, users
@@ -21,6 +23,7 @@ _BUDGETS = {"budget_usd", "token_budget"}
 def create(actor: Actor, name: str, location: str | None = None, **settings: Any) -> Row:
     with snapshot() as tx:
         access.require_administrator(tx, actor)
+    _check_model(settings)
     place, exists = repository.resolve(location) if location else (None, False)
     with transaction() as tx:
         return add(tx, actor, name, place, exists, **settings)
@@ -42,6 +45,7 @@ def add(tx: Tx, actor: Actor, name: str, place: str | None, exists: bool, **sett
 @operation
 def change(tx: Tx, /, actor: Actor, project_id: str, **settings: Any) -> Row:
     access.require(tx, actor, project_id, "owner" if _BUDGETS & settings.keys() else "maintainer")
+    _check_model(settings)
     if settings:
         tx.update(projects, project_id, **settings)
         record(tx, actor, project_id, "project.changed", **settings)
@@ -87,6 +91,11 @@ def waive(tx: Tx, actor: Actor, project_id: str, finding_id: str) -> None:
     if finding_id not in project.waived:
         tx.update(projects, project_id, waived=[*project.waived, finding_id])
         record(tx, actor, project_id, "finding.waived", finding_id=finding_id)
+
+
+def _check_model(settings: Json) -> None:
+    if settings.get("model"):
+        models.check(models.choose(DEVELOPER, settings["model"]))
 
 
 def record(tx: Tx, actor: Actor, project_id: str, kind: str, /, **payload: Any) -> None:

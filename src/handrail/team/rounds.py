@@ -27,7 +27,7 @@ def require_no_open_build(tx: Tx, project_id: str) -> None:
 def add(tx: Tx, actor: Actor, project: Row, kind: str, **columns: Any) -> Row:
     if kind == "build":
         require_no_open_build(tx, project.id)
-    inherited = {name: getattr(project, name) for name in ("budget_usd", "token_budget", "base_branch")}
+    inherited = {name: getattr(project, name) for name in ("budget_usd", "token_budget", "base_branch", "model")}
     given = {name: value for name, value in columns.items() if value is not None}
     values = {"title": "", "request": ""} | inherited | given
     return tx.insert(rounds, **values, project_id=project.id, kind=kind, started_by=actor.id)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import Any, Literal
@@ -72,7 +72,9 @@ def start(actor: Actor, project_id: str, request: str, options: Options) -> Row:
     issue = forges.parse_issue(request)
     if issue and not trusted and _same_form(issue.repository) != _same_form(project.location or ""):
         raise Refusal("forbidden", "That issue belongs to another repository than this project's.")
-    columns = _prepare(request, options, project.location, exists, options.base_branch or project.base_branch)
+    columns = _prepare(
+        request, _with_model_of(project, options), project.location, exists, options.base_branch or project.base_branch
+    )
     _make_room(project, options)
     with transaction() as tx:
         return _open(tx, actor, _permitted(tx, actor, project_id, options), options, columns)
@@ -85,6 +87,7 @@ def start_at(actor: Actor, named: str | None, request: str, options: Options) ->
         access.require_administrator(tx, actor)
         spellings = (place, *((_same_form(place), f"{_same_form(place)}.git") if git.is_url(place) else ()))
         project = tx.last(projects_table, location=spellings)
+    options = _with_model_of(project, options) if project else options
     columns = _prepare(request, options, place, exists, options.base_branch or _worktree_branch(named, place))
     if project:
         _make_room(project, options)
@@ -121,6 +124,10 @@ def _permitted(tx: Tx, actor: Actor, project_id: str, options: Options) -> Row:
     if options.budget_usd is not None or options.token_budget is not None:
         return access.fetch(tx, actor, projects_table, project_id, "owner")
     return access.fetch(tx, actor, projects_table, project_id, "developer" if options == Options() else "maintainer")
+
+
+def _with_model_of(project: Row, options: Options) -> Options:
+    return replace(options, model=options.model or project.model)
 
 
 def _same_form(url: str) -> str:

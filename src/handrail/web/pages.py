@@ -99,14 +99,16 @@ def settings(request: Request, actor: Visitor, project_id: str) -> Response:
             "people": _people(actor),
             "patches": listings.patches(actor, project_id),
         }
-        return _page(request, actor, "settings.html", project_id, **shown | _models())
+        return _page(
+            request, actor, "settings.html", project_id, **shown | _models(listings.project(actor, project_id)["model"])
+        )
 
 
-def _models() -> Json:
+def _models(chosen: str | None) -> Json:
     agents = defaultdict(list)
     try:
         for name in (name for name in ROSTER if name != "secops"):
-            agents[models.choose(name).name].append(name)
+            agents[models.choose(name, chosen).name].append(name)
     except SetupFailure as failure:
         return {"models": dict(agents), "model_problem": failure.message}
     return {"models": dict(agents), "model_problem": None}

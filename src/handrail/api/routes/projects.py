@@ -34,7 +34,7 @@ def get_project(actor: Caller, project_id: str) -> Json:
     return listings.project(actor, project_id)
 
 
-@router.patch("/projects/{project_id}", response_model=outputs.Project)
+@router.patch("/projects/{project_id}", response_model=outputs.Project, responses=refusals("setup_required"))
 def change_project(actor: Caller, project_id: str, body: inputs.ProjectChange = inputs.ProjectChange()) -> Json:
     """Takes a maintainer, and for a budget an owner."""
     projects.change(actor, project_id, **body.model_dump(exclude_unset=True))

@@ -35,6 +35,7 @@ def upgrade() -> None:
         sa.Column("token_budget", sa.BigInteger),
         sa.Column("test_command", sa.Text),
         sa.Column("setup_command", sa.Text),
+        sa.Column("model", sa.Text),
         _required("policy", sa.JSON),
         _required("waived", sa.JSON),
         sa.UniqueConstraint("id"),
