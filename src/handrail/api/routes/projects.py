@@ -20,7 +20,10 @@ def list_projects(actor: Caller, after: After = None, limit: Limit = DEFAULT_LIM
 
 
 @router.post(
-    "/projects", status_code=201, response_model=outputs.Project, responses=refusals("repository_taken", "failed")
+    "/projects",
+    status_code=201,
+    response_model=outputs.Project,
+    responses=refusals("repository_taken", "failed", "setup_required"),
 )
 def create_project(actor: Caller, body: inputs.NewProject) -> Json:
     """For the administrator. An existing repository is adopted; any other is born later."""
