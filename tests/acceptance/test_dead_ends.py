@@ -102,3 +102,13 @@ def test_a_demo_whose_folder_was_deleted_does_not_hold_up_the_next(shop):
     shutil.rmtree(shop.folder / "handrail-demo")
 
     assert shop.json("demo")["repository"] == str(shop.folder / "handrail-demo-2")
+
+
+def test_a_scanner_that_cannot_run_blocks_the_task_and_says_why(shop, repo, monkeypatch):
+    with monkeypatch.context() as patched:
+        patched.setattr("handrail.workspace.scanners.python.installed", lambda name: f"/nowhere/{name}")
+        round = shop.fix(repo, dev=HELLO)
+    assert round["status"] == "failed" and "The scanner ruff could not run" in round["tasks"][0]["reason"]
+    assert not shop.model.asked("qa")
+
+    assert shop.json("resume")["status"] == "delivered"

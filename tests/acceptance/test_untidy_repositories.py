@@ -52,13 +52,13 @@ def test_a_repository_with_no_commit(shop):
     assert (repo / "hello.py").read_text() == function("hello")
 
 
-@pytest.mark.parametrize("kind", ["linked", "detached"])
+@pytest.mark.parametrize("kind", ["linked", "detached", "linked and detached"])
 def test_work_starts_from_what_is_checked_out_around_a_subfolder_and_leaves_it_as_it_is(shop, kind):
     tree = repo = small_project(shop.folder / "repo")
-    if kind == "linked":
+    if "linked" in kind:
         git(repo, "worktree", "add", "-b", "feature", tree := shop.folder / "linked")
-    else:
-        git(repo, "switch", "--detach")
+    if "detached" in kind:
+        git(tree, "switch", "--detach")
     head = commit(tree, {"sub/only_here.txt": "here\n"})
     (tree / "kept.py").write_text("unfinished(\n")
     round = shop.fix(tree / "sub", dev=HELLO)

@@ -21,3 +21,11 @@ def test_commands_follow_the_manifests(files, test, setup):
     found = detect(list(files), lambda path: files[path].encode())
     assert found.test == test
     assert setup in found.setup if setup else found.setup is None
+
+
+def test_requirements_for_tests_are_preferred_to_those_for_development():
+    files = ["requirements/dev.txt", "requirements/tests.txt", "test_a.py"]
+
+    assert "-r requirements/dev.txt" in detect(files[::2], lambda _: b"").setup
+    setup = detect(files, lambda _: b"").setup
+    assert "-r requirements/tests.txt" in setup and "dev.txt" not in setup

@@ -111,6 +111,7 @@ rounds = _table(
     _count("blocked_in_a_row"),
     _flag("tried"),  # set-up and tests have started on the base
     _optional("base_branch"),
+    _optional("detached_in"),  # the linked worktree whose HEAD, on no branch, is the base
     _optional("base_commit"),
     _optional("branch"),
     _optional("tip"),  # the head of the delivery branch; git refs only follow it

@@ -21,8 +21,8 @@ def ensure(round_id: str, stop: Stop, *, refresh: bool = False) -> Row:
             return before
         location = repository.require(tx, before.project_id).location
         named = before.base_branch or tx.get(projects, before.project_id).base_branch
-    source, clone = repository.source(location), repository.clone(before.project_id)
-    base_branch = named or source.default_branch()
+    source, clone = repository.source(before.detached_in or location), repository.clone(before.project_id)
+    base_branch = None if before.detached_in else named or source.default_branch()
     commit = clone.fetch(source, base_branch, stop=stop) or clone.empty_root()
     tip: str | Conflict = commit
     if before.tip != before.base_commit:

@@ -88,7 +88,10 @@ def start_at(actor: Actor, named: str | None, request: str, options: Options) ->
         spellings = (place, *((_same_form(place), f"{_same_form(place)}.git") if git.is_url(place) else ()))
         project = tx.last(projects_table, location=spellings)
     options = _with_model_of(project, options) if project else options
-    columns = _prepare(request, options, place, exists, options.base_branch or _worktree_branch(named, place))
+    columns = _prepare(request, options, place, exists, options.base_branch)
+    if not options.base_branch and (linked := worktree(named, place)) != place:
+        checked_out = git.Source(linked).default_branch()
+        columns |= {"base_branch": checked_out, "detached_in": None if checked_out else linked}
     if project:
         _make_room(project, options)
     with transaction() as tx:
@@ -196,14 +199,6 @@ def worktree(named: str | None, place: str) -> str:
     """The working tree that the person started in. All of a repository's trees are one project, at `place`."""
     top = None if git.is_url(place) or git.is_url(named or "") else git.locate(Path(named or ".").expanduser())
     return str(top) if top and str(git.identity(top)) == place else place
-
-
-def _worktree_branch(named: str | None, place: str) -> str | None:
-    if (linked := worktree(named, place)) == place:
-        return None
-    if branch := git.Source(linked).default_branch():
-        return branch
-    raise Refusal("invalid", f"The linked worktree {linked} is on no branch. Make one there, or name one with --base.")
 
 
 def _make_room(project: Row, options: Options) -> None:

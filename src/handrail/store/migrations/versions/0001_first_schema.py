@@ -125,6 +125,7 @@ def upgrade() -> None:
         _required("blocked_in_a_row", sa.BigInteger),
         _required("tried", sa.Boolean),
         sa.Column("base_branch", sa.Text),
+        sa.Column("detached_in", sa.Text),
         sa.Column("base_commit", sa.Text),
         sa.Column("branch", sa.Text),
         sa.Column("tip", sa.Text),
