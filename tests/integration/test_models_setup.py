@@ -1,12 +1,15 @@
 """Choosing, checking and pricing a model, and what callers of one provider share."""
 
 import os
+import select
 import socket
 import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import pairwise
 
 import pytest
 from hypothesis import given, settings
@@ -14,11 +17,13 @@ from hypothesis import strategies as st
 
 from handrail.models import Choice, ContextFull, Conversation, check, choose, context_window, most_cost, retries
 from handrail.models.choice import PROVIDERS
-from handrail.models.transcript import Transcript
+from handrail.providers import process
+from handrail.providers.transcript import Transcript
 from handrail.rules.errors import Failure, SetupFailure
 from handrail.rules.messages import Call, Message
 from handrail.rules.stop import Stop, Stopped
 from support.model import ScriptedModel, error, say
+from support.product import wait_for
 
 TASK = [Message("user", "Go.")]
 
@@ -38,6 +43,16 @@ def use(monkeypatch):
             monkeypatch.setenv(name, value)
 
     return set_all
+
+
+@pytest.fixture
+def new_process(monkeypatch):
+    """The next call starts a provider process, with this test's variables and folder. Gives those that started."""
+    process.end(process.start())
+    started, popen = [], subprocess.Popen
+    monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(popen(*a, **k)) or started[-1])
+    yield started
+    process.end(process.start())
 
 
 def ask(agent="po", **options):
@@ -90,7 +105,7 @@ def test_a_key_alone_gives_a_priced_model(use, key, provider):
         ("ollama:qwen3", {"HANDRAIL_MODEL_TIMEOUT": "soon"}, "HANDRAIL_MODEL_TIMEOUT"),
     ],
 )
-def test_a_wrong_setting_is_named_in_one_line(use, name, variables, named):
+def test_a_wrong_setting_is_named_in_one_line(use, new_process, name, variables, named):
     use(variables)
     with pytest.raises(SetupFailure, match=named) as raised:
         check(Choice(name))
@@ -122,7 +137,7 @@ def test_a_long_prompt_is_reserved_at_its_higher_tier():
     assert most_cost(choice, 400_000, 0) > 4 * most_cost(choice, 100_000, 0)
 
 
-def test_another_provider_that_pydantic_ai_knows_works(use):
+def test_another_provider_that_pydantic_ai_knows_works(use, new_process):
     with ScriptedModel(lambda _: error(500) if len(model.requests) == 1 else say("Here.")) as model:
         use({"HANDRAIL_MODEL": "vllm:local", "VLLM_BASE_URL": model.url})
         notes = []
@@ -130,7 +145,6 @@ def test_another_provider_that_pydantic_ai_knows_works(use):
     assert len(notes) == 1
 
 
-@pytest.mark.filterwarnings("ignore:Model .* is deprecated")
 def test_the_output_limit_is_lowered_to_the_models(use):
     def answer(request):
         too_many = request["max_completion_tokens"] > 5000
@@ -198,6 +212,51 @@ def test_a_server_that_is_down_is_named(use, monkeypatch):
             ask()
 
 
+def test_a_provider_process_that_dies_is_replaced_and_the_history_sent_again(use, new_process):
+    def answer(_):
+        if len(model.requests) == 2:
+            new_process[-1].kill()
+        return say(f"Reply {len(model.requests)}.")
+
+    with ScriptedModel(answer) as model, closing(Conversation(Choice("openai-chat:m"), "", [], {})) as talk:
+        use(model.env)
+        notes, history = [], [*TASK, talk.complete(TASK, stop=Stop()).message, Message("user", "More.")]
+        assert talk.complete(history, stop=Stop(), on_retry=notes.append).message.text == "Reply 3."
+    assert model.requests[1]["messages"] == model.requests[2]["messages"]
+    assert len(notes) == 1 and "provider process" in notes[0]
+
+
+def test_the_provider_process_imports_nothing_from_the_current_folder(use, new_process, tmp_path, monkeypatch):
+    (tmp_path / "asyncio.py").write_text("open('imported', 'w')")
+    monkeypatch.chdir(tmp_path)
+    with ScriptedModel(lambda _: say("Here.")) as model:
+        use(model.env)
+        assert ask().message.text == "Here."
+    assert not (tmp_path / "imported").exists()
+
+
+def test_a_provider_process_that_cannot_start_says_why(use, new_process, tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(retries, "FIRST_DELAY", 0.0001)
+    (tmp_path / "pydantic_ai.py").write_text("raise ImportError('half installed')")
+    use({"PYTHONPATH": str(tmp_path), "HANDRAIL_MODEL": "ollama:qwen3"})
+    with pytest.raises(Failure, match="provider process ended, 3 times"):
+        ask()
+    wait_for(lambda: "half installed" in caplog.text, "the cause in the log")
+
+
+def test_the_provider_process_ends_with_a_killed_handrail():
+    program = (
+        "import os, sys; from handrail.providers import process; process.start()\n"
+        "print(open(f'/proc/self/task/{os.getpid()}/children').read(), flush=True); sys.stdin.read()"
+    )
+    with subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
+        child = os.pidfd_open(int(parent.stdout.readline()))
+        assert not select.select([child], [], [], 0)[0]
+        parent.kill()
+    assert select.select([child], [], [], 60)[0]
+    os.close(child)
+
+
 IDS = st.sampled_from(["", "a", "b", "a b"])
 CALLS = st.lists(st.builds(Call, IDS, st.just("run"), st.sampled_from(["{}", "{"])), max_size=3).map(tuple)
 MESSAGES = st.one_of(
@@ -211,11 +270,10 @@ MESSAGES = st.one_of(
 @given(st.lists(MESSAGES, max_size=10))
 def test_any_history_is_paired_and_maps_alike_in_steps_and_at_once(history):
     whole, stepwise = Transcript("a:b"), Transcript("a:b")
-    whole.follow(history)
-    for index, message in enumerate(history):
-        if message.role == "assistant":
-            stepwise.follow(history[:index])
-    stepwise.follow(history)
+    whole.extend(history)
+    replies = [index for index, message in enumerate(history) if message.role == "assistant"]
+    for start, end in pairwise([0, *replies, len(history)]):
+        stepwise.extend(history[start:end])
     assert whole.messages == stepwise.messages
     waiting = set()
     for message in whole.messages:

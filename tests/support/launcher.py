@@ -25,10 +25,10 @@ _READING = {
     *("ls-remote", "ls-tree", "merge-base", "rev-list", "rev-parse", "show-ref", "status", "symbolic-ref", "version"),
     *("config", "worktree"),
 }
-# Not handrail.models: it starts a thread, which a fork would lose.
 _PACKAGES = "agents", "backup", "cli", "delivery", "jobs", "team", "workspace.git", "workspace.scanners"
 _LIBRARIES = (
-    *("pydantic_ai.direct", "pydantic_ai.models.openai", "openai.resources.chat.completions", "genai_prices.data"),
+    *("handrail.providers.server", "handrail.providers.exchange"),
+    *("pydantic_ai.models.openai", "openai.resources.chat.completions", "genai_prices.data"),
     *("psycopg", "sqlalchemy.dialects.sqlite", "sqlalchemy.dialects.postgresql"),
 )
 
@@ -135,9 +135,22 @@ def _run(words, folder, env, fault):
     os.dup2(said, 2)
     outages.PATIENCE = fault.get("patience", outages.PATIENCE)
     presence.SILENT_FOR = fault.get("silent_for", presence.SILENT_FOR)
+    _fork_provider_process()
     _count_points(fault.get("kill_at"))
     sys.argv = ["handrail", *words]
     main()
+
+
+def _fork_provider_process():
+    """It too starts with its imports done."""
+    from handrail.providers import process, server
+
+    ours, theirs = socket.socketpair()
+    if os.fork() == 0:
+        ours.close()
+        server.serve(theirs)
+    theirs.close()
+    process._control = ours
 
 
 def _count_points(kill_at):

@@ -35,6 +35,9 @@ class Line:
         self._standing: str | None = None
         self.forget()
 
+    def close(self) -> None:
+        self._conversation.close()
+
     def forget(self) -> None:
         """The history has been rewritten, so the provider's last count no longer applies."""
         self._counted_messages, self._counted_tokens = 0, 0

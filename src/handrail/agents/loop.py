@@ -37,7 +37,7 @@ def advance(agent_id: str, stop: Stop) -> None:
             return
         turn = Turn(tx, agent, stop)
     about = {"agent": agent.name, "round": agent.round_id, "session": agent.session_id, "task": agent.task}
-    with telemetry.span("turn", **about), closing(turn.desk), suppress(Paused):
+    with telemetry.span("turn", **about), closing(turn.desk), closing(turn.line), suppress(Paused):
         turn.begin()
         while turn.goes_on:
             stop.check()
@@ -187,8 +187,8 @@ class Turn:
             self._prepare(tx)
 
     def _summarise(self, steps: str) -> str:
-        line = Line(self.agent, self.line.choice, opening.prompt("compaction"), (), self.stop)
-        completion = line.complete([Message("user", steps)])
+        with closing(Line(self.agent, self.line.choice, opening.prompt("compaction"), (), self.stop)) as line:
+            completion = line.complete([Message("user", steps)])
         with transaction() as tx:
             tx.update(agents, self.agent.id, **budget.booked(tx.get(agents, self.agent.id), completion.usage))
         return completion.message.text

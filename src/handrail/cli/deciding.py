@@ -5,7 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from handrail.cli import home, request, startup
+from handrail import runtime
+from handrail.cli import home, request
 from handrail.cli.options import AsJson, Detach, Yes
 from handrail.cli.output import note, show
 from handrail.rules.actors import Actor
@@ -15,7 +16,7 @@ Id = Annotated[str, Argument(metavar="ID", help="As `handrail inbox` shows it.")
 
 def inbox(as_json: AsJson = False) -> None:
     """List what waits for you."""
-    with startup.loading():
+    with runtime.loading():
         from handrail.cli import summary
         from handrail.team import inbox, users
 

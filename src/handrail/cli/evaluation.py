@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-from handrail.cli import startup
+from handrail import runtime
 from handrail.cli.options import AsJson, Model
 from handrail.cli.output import note, show
 from handrail.rules.messages import Json
@@ -40,7 +40,7 @@ def eval(
     as_json: AsJson = False,
 ) -> int:
     """Measure a model on tasks with hidden tests."""
-    with startup.loading():
+    with runtime.loading():
         from handrail.evaluation import attempts, tasks
         from handrail.team.starting import Options
 

@@ -6,7 +6,8 @@ from typing import Annotated
 
 from typer import Option
 
-from handrail.cli import home, startup
+from handrail import runtime
+from handrail.cli import home
 from handrail.cli.options import AsJson, Round
 from handrail.cli.output import note, show, write, write_exactly
 from handrail.rules.errors import Failure, Refusal
@@ -14,7 +15,7 @@ from handrail.rules.errors import Failure, Refusal
 
 def status(round: Round = None, as_json: AsJson = False) -> None:
     """Show how a round stands, and what it waits for."""
-    with startup.loading():
+    with runtime.loading():
         from handrail.cli import following
         from handrail.team import outcome, watching
 

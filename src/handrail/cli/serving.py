@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from handrail.cli import startup
+from handrail import runtime
 from handrail.cli.options import AsJson
 from handrail.cli.output import show, write
 
@@ -23,7 +23,7 @@ def serve(
 
 def run_server(host: str, port: int, allowed: Collection[str] = (), begin: Callable[[], str] | None = None) -> None:
     """`begin` runs once the port is ours, and returns the page that the sign-in link leads to."""
-    with startup.loading():
+    with runtime.loading():
         from handrail import api, jobs, telemetry, web
         from handrail.api import server
         from handrail.team import users
@@ -31,7 +31,7 @@ def run_server(host: str, port: int, allowed: Collection[str] = (), begin: Calla
     telemetry.log_as_json()
     with server.listen(host, port) as listener:
         link = users.issue_link(users.administrator()) + (f"&next={begin()}" if begin else "")
-        with startup.loading():
+        with runtime.loading():
             app = api.create_app(server.hosts(listener, allowed))
             web.install(app)
         worker = jobs.Worker()

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from handrail import runtime
 from handrail.cli import home, serving, startup
 from handrail.cli import request as requests
 from handrail.cli.options import AsJson, Model, Setup, Test, Yes
@@ -99,7 +100,7 @@ def _begin_demo(folder: str, request: str, unattended: bool) -> str:
 
 
 def _start(repo: str | None, request: str, as_json: bool, **settings: Any) -> int:
-    with startup.loading():
+    with runtime.loading():
         from handrail.cli.following import follow
         from handrail.team import starting, users, views
         from handrail.workspace import sandbox

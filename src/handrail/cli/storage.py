@@ -8,7 +8,8 @@ from typing import Annotated
 
 from typer import Argument
 
-from handrail.cli import home, startup
+from handrail import runtime
+from handrail.cli import home
 from handrail.cli.options import AsJson
 from handrail.cli.output import note, show
 from handrail.rules.errors import Refusal
@@ -28,7 +29,7 @@ def worker() -> int:
     from handrail import telemetry
 
     telemetry.log_as_json()
-    with startup.loading():
+    with runtime.loading():
         from handrail import jobs
         from handrail.workspace import sandbox
 

@@ -6,16 +6,15 @@ It shares nothing, so it starts its jobs itself. Every other worker's jobs pass 
 """
 
 import logging
-import resource
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING, Self
 
-from handrail import telemetry
+from handrail import runtime, telemetry
 from handrail.jobs import chores
 from handrail.jobs.outages import TROUBLE, Outage
 from handrail.jobs.presence import Presence
@@ -38,7 +37,6 @@ _BATCH = 100
 _OVERDUE = 5.0
 _DRAIN = 3.0
 _FAREWELL = 1.0
-_OPEN_FILES = 10_240
 
 
 class Worker:
@@ -58,7 +56,7 @@ class Worker:
 
     def __enter__(self) -> Self:
         telemetry.start_tracing()
-        _allow_many_files()
+        runtime.allow_many_files()
         with ExitStack() as undo:
             if self.round_id is None:
                 from handrail.jobs.shared_queue import SharedQueue
@@ -175,12 +173,3 @@ class Worker:
     def _leave(self) -> None:
         self._keeper.join()
         self._attempt(partial(self._release, self.id), Outage())
-
-
-def _allow_many_files() -> None:
-    """Each working agent holds several, and a shell's usual limit is 1,024 or less."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= soft < _OPEN_FILES:
-        # macOS has a ceiling of its own, below the hard limit that it reports.
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 <= hard < _OPEN_FILES else _OPEN_FILES, hard))

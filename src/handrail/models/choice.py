@@ -2,27 +2,12 @@
 
 import math
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from handrail import config
-from handrail.models import replay
+from handrail.providers.protocol import Access, Choice
 from handrail.rules.errors import SetupFailure
-
-
-@dataclass(frozen=True)
-class Choice:
-    name: str
-    """`provider:model`, as pydantic-ai spells it."""
-    effort: config.Effort | None = None
-
-    @property
-    def provider(self) -> str:
-        return self.name.partition(":")[0]
-
-    @property
-    def model(self) -> str:
-        return self.name.partition(":")[2]
 
 
 @dataclass(frozen=True)
@@ -57,16 +42,6 @@ PROVIDERS = {
 }
 
 
-@dataclass(frozen=True)
-class Access:
-    """How a provider is reached. One that is not in `PROVIDERS` reads its own variables, so has no URL or key here."""
-
-    key_variable: str
-    url_variable: str
-    url: str = ""
-    key: str = field(default="", repr=False)
-
-
 def choose(agent: str, override: str | None = None) -> Choice:
     """The most specific setting wins, for the model and for the effort separately."""
     settings = config.load()
@@ -78,24 +53,12 @@ def choose(agent: str, override: str | None = None) -> Choice:
     return Choice(next(filter(None, names), None) or _default(), effort)
 
 
-def check(choice: Choice) -> None:
-    """Raises `SetupFailure` for whatever can be found wrong without a request."""
+def access(choice: Choice) -> Access:
     if not (choice.provider and choice.model and choice.name.isprintable()) or " " in choice.name:
         raise SetupFailure(
             f"{choice.name!r} is not a model name. Set HANDRAIL_MODEL or --model to provider:model, "
             f"such as {PROVIDERS['anthropic'].default}."
         )
-    if choice.name == replay.NAME:
-        return
-    patience()
-    reach = access(choice)
-    if choice.provider not in PROVIDERS:
-        from handrail.models.clients import connect
-
-        connect(choice.name, reach)
-
-
-def access(choice: Choice) -> Access:
     provider = PROVIDERS.get(choice.provider)
     if provider is None:
         prefix = choice.provider.upper().replace("-", "_")

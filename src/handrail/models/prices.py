@@ -1,14 +1,15 @@
 """What a model costs and how much it holds: `config.toml` first, then the table that genai-prices ships."""
 
 import functools
+import threading
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from handrail import config
 from handrail.models import replay
-from handrail.models.choice import Choice
-from handrail.models.loading import LOADING
+from handrail.providers.protocol import Choice, Reply
+from handrail.rules.messages import Usage
 
 if TYPE_CHECKING:
     from decimal import Decimal
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, TieredPrices
 
 CACHE_WRITE_SURCHARGE = 1.25
+# The library's modules import each other in a cycle, so a second thread could see half of one.
+_loading = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -35,13 +38,13 @@ def most_cost(choice: Choice, input_tokens: int, output_tokens: int) -> float | 
     return (input_tokens * max(rates.input, rates.cache_read, rates.cache_write) + output_tokens * rates.output) / 1e6
 
 
-def cost(choice: Choice, input_tokens: int, output_tokens: int, read: int, written: int) -> float | None:
-    """`input_tokens` includes those `read` from the cache and `written` to it."""
-    if (rates := _rates(choice, input_tokens)) is None:
-        return None
-    fresh = max(0, input_tokens - read - written)
-    cached = read * rates.cache_read + written * rates.cache_write
-    return (fresh * rates.input + cached + output_tokens * rates.output) / 1e6
+def usage(choice: Choice, reply: Reply) -> Usage:
+    cost = None
+    if rates := _rates(choice, reply.input_tokens):
+        fresh = max(0, reply.input_tokens - reply.cache_read - reply.cache_written)
+        cached = reply.cache_read * rates.cache_read + reply.cache_written * rates.cache_write
+        cost = (fresh * rates.input + cached + reply.output_tokens * rates.output) / 1e6
+    return Usage(reply.input_tokens, reply.output_tokens, reply.cache_read, cost)
 
 
 def context_window(choice: Choice) -> int | None:
@@ -80,7 +83,7 @@ def _tier(price: "Decimal | TieredPrices", input_tokens: int) -> float:
 
 @functools.cache
 def _listing(provider: str, model: str) -> "ModelInfo | None":
-    with LOADING:
+    with _loading:
         from genai_prices.data_snapshot import get_snapshot
 
         snapshot = get_snapshot()

@@ -1,12 +1,13 @@
 """The one retry layer. The providers' own are switched off."""
 
+import functools
 import random
 import threading
 import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from handrail.models.failures import Passing
+from handrail.providers.protocol import Passing
 from handrail.rules.errors import Failure
 from handrail.rules.stop import Stop
 
@@ -30,6 +31,11 @@ class Pause:
     def wait(self, stop: Stop) -> None:
         while (left := self._until - time.monotonic()) > 0:
             stop.sleep(left)
+
+
+@functools.cache
+def pause_of(_provider: str) -> Pause:
+    return Pause()
 
 
 def persist(attempt: Callable[[], T], pause: Pause, stop: Stop, on_retry: Callable[[str], None] | None) -> T:

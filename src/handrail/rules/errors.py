@@ -20,6 +20,10 @@ class Failure(Exception):
         super().__init__(message)
         self.origin, self.message = origin, message
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """The default calls `__init__` with `args`, which are not its parameters."""
+        return Exception.__new__, (type(self), *self.args), vars(self)
+
 
 class SetupFailure(Failure):
     """A failure that only a change of settings mends. The message names the setting."""

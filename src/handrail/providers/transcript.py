@@ -26,18 +26,13 @@ class Transcript:
         self.messages: list[Message] = []
         self.call_ids: set[str] = set()
         self._model = model
-        self._read: list[Message] = []
         self._open: list[tuple[str, Call]] = []
         """Calls that await a result, each with the id under which it is stored."""
         self._held: list[Message] = []
         """User messages that came between a call and its result."""
 
-    def leads_to(self, history: Sequence[Message]) -> bool:
-        return list(history[: len(self._read)]) == self._read
-
-    def follow(self, history: Sequence[Message]) -> None:
-        for message in history[len(self._read) :]:
-            self._read.append(message)
+    def extend(self, news: Sequence[Message]) -> None:
+        for message in news:
             if message.role == "assistant":
                 self._reply(message)
             elif message.role == "tool":

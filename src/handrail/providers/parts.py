@@ -17,7 +17,7 @@ from pydantic_ai.messages import (
 )
 from pydantic_core import to_json, to_jsonable_python
 
-from handrail.models.transcript import clean
+from handrail.providers.transcript import clean
 from handrail.rules.messages import Call, Json, Message
 
 MARKS = ("id", "signature", "provider_name", "provider_details")

@@ -2,7 +2,9 @@
 
 import re
 
-from handrail.models.choice import Access, Choice
+from pydantic_ai import exceptions as kinds
+
+from handrail.providers.protocol import Access, Choice, ContextFull, Passing
 from handrail.rules.errors import Failure, SetupFailure
 
 # Gateways and local servers word these in their own way, and often send no error code.
@@ -22,22 +24,6 @@ GEMINI_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
 OUTPUT_LIMIT = re.compile(r"supports at most (\d+) completion tokens|max_tokens: \d+ > (\d+)|max_tokens is \[1, (\d+)]")
 
 
-class ContextFull(Failure):
-    def __init__(self, message: str) -> None:
-        super().__init__("model", message)
-
-
-class Passing(Failure):
-    """A fault that another attempt may not meet. A `busy` provider pauses every caller, not only this one."""
-
-    def __init__(
-        self, message: str, *, attempts: int = 8, busy: bool = False, retry_after: float | None = None
-    ) -> None:
-        super().__init__("infra", message)
-        self.attempts = attempts
-        self.busy, self.retry_after = busy, retry_after
-
-
 class OutputLimit(Failure):
     """The model writes at most `limit` tokens a call, and was asked for more."""
 
@@ -47,8 +33,6 @@ class OutputLimit(Failure):
 
 
 def explain(error: Exception, choice: Choice, access: Access) -> Failure:
-    from pydantic_ai import exceptions as kinds
-
     status = error.status_code if isinstance(error, kinds.ModelHTTPError) else 0
     body = error.body if isinstance(error, kinds.ModelAPIError) else None
     whole = f"{error} {body}"

@@ -5,7 +5,7 @@ from typing import Any
 
 import httpx2
 
-from handrail.models.splice import CURRENT
+from handrail.providers.splice import CURRENT
 
 CONNECT_SECONDS = 15
 

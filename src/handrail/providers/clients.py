@@ -1,19 +1,19 @@
-"""pydantic-ai's model objects, each built once."""
+"""pydantic-ai's model objects, each built once. A provider's library is imported when it is first used."""
 
 import functools
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from handrail.models.choice import PROVIDERS, Access
-from handrail.models.failures import quote
-from handrail.models.loading import LOADING
-from handrail.models.retries import Pause
+from pydantic_ai.exceptions import UserError
+from pydantic_ai.models import Model, infer_model
+from pydantic_ai.providers import Provider
+
+from handrail import runtime
+from handrail.providers.failures import quote
+from handrail.providers.http import HttpClient
+from handrail.providers.protocol import Access
 from handrail.rules.errors import SetupFailure
-
-if TYPE_CHECKING:
-    from pydantic_ai.models import Model
-    from pydantic_ai.providers import Provider
 
 # pydantic-ai knows Claude's limits.
 OUTPUT_LIMITS = {r"gpt-3\.5|gpt-4(-|$)|gpt-4o-2024-05-13": 4096, r"gemini-(1\.5|2\.0)|deepseek-chat": 8192}
@@ -21,42 +21,25 @@ OUTPUT_LIMITS = {r"gpt-3\.5|gpt-4(-|$)|gpt-4o-2024-05-13": 4096, r"gemini-(1\.5|
 
 @dataclass
 class Client:
-    model: "Model"
-    pause: Pause
+    model: Model
     output_limit: int | None
     """Known from the model's name, or learnt from the provider's refusal of a higher one."""
 
 
-def connect(name: str, access: Access) -> Client:
-    with LOADING:
-        return _connect(name, access)
-
-
 @functools.cache
-def _connect(name: str, access: Access) -> Client:
-    from pydantic_ai.exceptions import UserError
-    from pydantic_ai.models import infer_model
-
-    provider = name.partition(":")[0]
+def connect(name: str, access: Access) -> Client:
     try:
-        model = infer_model(name, lambda _: _provider(provider, access)) if provider in PROVIDERS else infer_model(name)
+        with runtime.loading():
+            model = infer_model(name, lambda provider: _provider(provider, access)) if access.url else infer_model(name)
     except (UserError, ImportError, ValueError) as error:
         raise SetupFailure(
-            f"Cannot use {name} ({quote(str(error), access)}). Mend that, or set HANDRAIL_MODEL or --model "
-            f"to a model of {', '.join(PROVIDERS)}."
+            f"Cannot use {name} ({quote(str(error), access)}). Mend that, or set another HANDRAIL_MODEL or --model."
         ) from error
     limit = next((limit for start, limit in OUTPUT_LIMITS.items() if re.match(start, model.model_name)), None)
-    return Client(model, _pause(access.url or provider), limit)
+    return Client(model, limit)
 
 
-@functools.cache
-def _pause(_provider: str) -> Pause:
-    return Pause()
-
-
-def _provider(name: str, access: Access) -> "Provider[Any]":
-    from handrail.models.http import HttpClient
-
+def _provider(name: str, access: Access) -> Provider[Any]:
     # The SDKs insist on a key even for a server that takes none.
     key, url, http = access.key or "none", access.url, HttpClient(access.url)
     if name == "anthropic":

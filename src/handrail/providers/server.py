@@ -1,0 +1,59 @@
+"""Answers every conversation on one event loop."""
+
+import asyncio
+import os
+import pickle
+import socket
+import threading
+from contextlib import closing
+from typing import Any
+
+from handrail import runtime
+from handrail.providers.protocol import HEAD, frame
+from handrail.rules.errors import Failure
+
+
+def serve(control: socket.socket) -> None:
+    loop = asyncio.new_event_loop()
+    # On a thread, so that handrail's end is noticed in the middle of an import too.
+    threading.Thread(target=_accept, args=(control, loop), daemon=True).start()
+    runtime.allow_many_files()
+    with runtime.loading():
+        import handrail.providers.exchange  # noqa: F401
+    loop.run_forever()
+
+
+def _accept(control: socket.socket, loop: asyncio.AbstractEventLoop) -> None:
+    running = set[object]()  # the loop itself holds tasks weakly
+    try:
+        while passed := socket.recv_fds(control, 1, 1)[1]:
+            running.add(talk := asyncio.run_coroutine_threadsafe(_converse(socket.socket(fileno=passed[0])), loop))
+            talk.add_done_callback(running.discard)
+    finally:
+        os._exit(0)
+
+
+async def _converse(channel: socket.socket) -> None:
+    from handrail.providers.exchange import Exchange
+
+    reader, writer = await asyncio.open_unix_connection(sock=channel)
+
+    def send(item: object) -> None:
+        writer.write(frame(item))
+
+    async def receive() -> Any:
+        size = int.from_bytes(await reader.readexactly(HEAD))
+        return pickle.loads(await reader.readexactly(size))
+
+    with closing(writer):
+        try:
+            exchange = Exchange(await receive())
+            send(None)
+            async with asyncio.TaskGroup() as answers:
+                while True:
+                    answers.create_task(exchange.answer(await receive(), send))
+        except* (EOFError, ConnectionError):
+            pass  # handrail has hung up, and the group has cancelled the request
+        except* Exception as group:
+            error = group.exceptions[0]
+            send(error if isinstance(error, Failure) else Failure("code", f"handrail itself failed: {error!r:.500}"))
