@@ -20,6 +20,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
+from processes import cpu_seconds, peak_megabytes
+
 from handrail.store import db, tables
 from handrail.team import handoffs, projects, rounds, starting, users
 from support import postgres, repos
@@ -74,15 +76,6 @@ def start_rounds(app, count):
 def rows(table):
     with db.snapshot() as tx:
         return tx.find(table)
-
-
-def cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def peak_megabytes(pid):
-    return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
 
 
 def agents(options):

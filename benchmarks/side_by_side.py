@@ -18,6 +18,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
 from pathlib import Path
 
+from processes import peak_megabytes
+
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.replies import TEST, small_project
 
@@ -118,7 +120,7 @@ def measure(command, steps):
         with subprocess.Popen(command, cwd=project, env=os.environ | OFFLINE | settings, **quiet) as agent:
             while not model.enough.wait(0.5):
                 assert agent.poll() is None, f"{command[1]} ended after {len(model.arrivals)} requests"
-            status = dict(line.split(":") for line in Path(f"/proc/{agent.pid}/status").read_text().splitlines())
+            memory = peak_megabytes(agent.pid)
             agent.terminate()
         model.measured.set()
         model.shutdown()
@@ -129,7 +131,7 @@ def measure(command, steps):
         "at 10 messages": statistics.median(gaps[2:9]),
         "last steps": statistics.median(gaps[-7:]),
         "start s": model.arrivals[0] - began,
-        "memory MB": int(status["VmHWM"].split()[0]) / 1024,
+        "memory MB": memory,
         "first prompt": len(json.dumps([model.first["messages"], model.first["tools"]])) / 4,
         "stored MB": stored,
     }

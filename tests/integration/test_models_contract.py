@@ -109,6 +109,17 @@ def test_each_request_extends_the_last_and_a_restart_sends_the_same(serve, wire,
     assert model.connections <= 2
 
 
+@pytest.mark.parametrize("more", [[], [Message("user", "Also this.")]], ids=["as expected", "longer"])
+def test_an_expected_request_does_not_leave_until_it_is_asked_for(serve, more):
+    model, talk = serve(call("run", command="ls")), conversation()
+    history = play(talk, 2)
+    talk.expect(history)
+    ask(history + more)  # a whole call that starts later, so the other has had its chance
+    assert len(model.requests) == 3
+    talk.complete(history + more, stop=Stop())
+    assert len(model.requests) == 4 and model.requests[-1] == model.requests[-2]
+
+
 def test_reasoning_comes_back_intact_after_a_restart(serve, wire):
     model = serve(together(say("\n\n"), call("run", command="ls")) | {"thinking": "The listing will tell."})
     history = play(conversation("high"), 1)
@@ -172,18 +183,6 @@ def test_a_reply_at_the_length_limit_is_marked_cut_off(serve):
     done = ask(max_tokens=1234)
     assert done.cut_off and done.message.text == "Writing."
     assert ": 1234" in json.dumps(model.requests[0])
-
-
-def test_a_summary_request_forbids_calls_and_the_next_allows_them(serve):
-    model, talk = serve(say("So far.")), conversation()
-    history = play(talk, 2)
-    talk.complete(history, stop=Stop(), allow_tools=False)
-    talk.complete(history, stop=Stop())
-    assert ['"none"' in json.dumps(r.get("tool_choice") or r["toolConfig"]).lower() for r in model.requests[1:]] == [
-        False,
-        True,
-        False,
-    ]
 
 
 def test_cache_marks_are_set_where_the_provider_takes_them(serve, wire):

@@ -145,6 +145,14 @@ def test_another_provider_that_pydantic_ai_knows_works(use, new_process):
     assert len(notes) == 1
 
 
+def test_another_provider_is_not_called_for_a_request_that_is_only_expected(use, new_process):
+    with ScriptedModel(lambda _: say("Here.")) as model, closing(Conversation(Choice("vllm:m"), "", [], {})) as talk:
+        use({"HANDRAIL_MODEL": "vllm:m", "VLLM_BASE_URL": model.url})
+        talk.expect([*TASK, talk.complete(TASK, stop=Stop()).message, *TASK])
+        ask()
+    assert len(model.requests) == 2
+
+
 def test_the_output_limit_is_lowered_to_the_models(use):
     def answer(request):
         too_many = request["max_completion_tokens"] > 5000

@@ -47,6 +47,9 @@ class Line:
         likely = self._counted_tokens + self._uncounted_bytes(history) // 4
         return window is not None and len(history) > 2 and likely > window - min(MAX_OUTPUT_TOKENS, window // 4)
 
+    def expect(self, history: Sequence[Message]) -> None:
+        self._conversation.expect(history)
+
     def reserve(self, tx: Tx, history: Sequence[Message]) -> None:
         """In a transaction that the step needs anyway. A token is at least one byte, which bounds the input."""
         most = self._counted_tokens + self._uncounted_bytes(history)
@@ -59,6 +62,7 @@ class Line:
             if self._standing == "paused":
                 raise Paused
             if self._standing == "wait":
+                self.close()  # an expected request would time out meanwhile
                 self._stop.sleep(0.1)
             with transaction() as tx:
                 self.reserve(tx, history)

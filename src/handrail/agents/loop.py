@@ -106,6 +106,8 @@ class Turn:
                 raise Refusal("invalid", f"There is no tool {call.name[:80]}. Yours are {', '.join(self.tools)}.")
             arguments, self.desk.call_id = tool.parse(call.arguments), call.id
             outcome = tool.function(self.desk, arguments) if tool.in_sandbox else None
+            if isinstance(outcome, str) and transcript.open_calls(self.history) == [call]:
+                self.line.expect([*self.history, turns.result(call, outcome)])
             with transaction() as tx:
                 self._settle(tx, call, tool.function(tx, self.agent, arguments) if outcome is None else outcome)
         except Refusal as refusal:

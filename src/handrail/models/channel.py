@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from handrail.providers import process
-from handrail.providers.protocol import HEAD, Ask, Opening, Passing, Reply, frame
+from handrail.providers.protocol import GO, HEAD, Ask, Opening, Passing, Reply, frame
 from handrail.rules.errors import Failure
 from handrail.rules.messages import Message
 from handrail.rules.stop import Stop
@@ -20,34 +20,34 @@ class Channel:
         self._socket = process.connect()
         self._incoming = self._socket.makefile("rb")
         self._history: list[Message] = []
+        self._prepared: int | None = None
+        """The output limit of the request that is built and waits."""
         self._request(opening, stop, None)
 
     def can_continue(self, history: Sequence[Message]) -> bool:
         return not self._incoming.closed and list(history[: len(self._history)]) == self._history
 
-    def ask(
-        self,
-        history: Sequence[Message],
-        max_tokens: int,
-        allow_tools: bool,
-        stop: Stop,
-        on_text: Callable[[str], None] | None,
-    ) -> Reply:
+    def prepare(self, history: Sequence[Message], max_tokens: int) -> None:
+        """Has the request built, unless it just was, but not sent."""
         news = history[len(self._history) :]
-        self._history += news
-        reply: Reply = self._request(Ask(news, max_tokens, allow_tools), stop, on_text)
+        if news or self._prepared != max_tokens:
+            self._history += news
+            self._prepared = max_tokens
+            self._send(Ask(news, max_tokens))
+
+    def go(self, stop: Stop, on_text: Callable[[str], None] | None) -> Reply:
+        self._prepared = None
+        reply: Reply = self._request(GO, stop, on_text)
         return reply
 
     def close(self) -> None:
         self._incoming.close()
         self._socket.close()
 
-    def _request(self, item: Opening | Ask, stop: Stop, on_text: Callable[[str], None] | None) -> Any:
+    def _request(self, item: object, stop: Stop, on_text: Callable[[str], None] | None) -> Any:
         try:
             with stop.calls(self._interrupt):
-                # If the other side has gone, the read says so.
-                with suppress(ConnectionError):
-                    self._socket.sendall(frame(item))
+                self._send(item)
                 while isinstance(answer := self._receive(stop), str):
                     if on_text:
                         on_text(answer)
@@ -57,6 +57,10 @@ class Channel:
             self.close()
             raise
         return answer
+
+    def _send(self, item: object) -> None:
+        with suppress(ConnectionError):  # the next read says why
+            self._socket.sendall(frame(item))
 
     def _receive(self, stop: Stop) -> object:
         try:

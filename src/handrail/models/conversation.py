@@ -7,6 +7,7 @@ from handrail.models import prices, replay, retries
 from handrail.models.channel import Channel
 from handrail.models.choice import access, patience
 from handrail.providers.protocol import Choice, Opening
+from handrail.rules.budget import MAX_OUTPUT_TOKENS
 from handrail.rules.messages import Message, ToolSpec, Usage
 from handrail.rules.stop import Stop
 
@@ -28,6 +29,11 @@ class Conversation:
         self._opening: Opening | None = None
         self._channel: Channel | None = None
 
+    def expect(self, history: Sequence[Message]) -> None:
+        """A hint that `complete` comes next, with this history or a longer one. Nothing reaches the provider."""
+        if self._channel and self._channel.can_continue(history):
+            self._channel.prepare(history, MAX_OUTPUT_TOKENS)
+
     def complete(
         self,
         history: Sequence[Message],
@@ -35,8 +41,7 @@ class Conversation:
         stop: Stop,
         on_text: Callable[[str], None] | None = None,
         on_retry: Callable[[str], None] | None = None,
-        max_tokens: int = 16000,
-        allow_tools: bool = True,
+        max_tokens: int = MAX_OUTPUT_TOKENS,
     ) -> Completion:
         """Raises `Stopped`, `ContextFull`, `SetupFailure` or `Failure`.
 
@@ -51,11 +56,13 @@ class Conversation:
             if self._channel is None or not self._channel.can_continue(history):
                 self.close()
                 self._channel = Channel(opening, stop)
-            reply = self._channel.ask(history, max_tokens, allow_tools, stop, on_text)
+            self._channel.prepare(history, max_tokens)
+            reply = self._channel.go(stop, on_text)
             return Completion(reply.message, prices.usage(self.choice, reply), reply.cut_off)
 
         return retries.persist(attempt, retries.pause_of(opening.access.url or self.choice.provider), stop, on_retry)
 
     def close(self) -> None:
+        """Frees what is cached. A later call still works."""
         if self._channel:
             self._channel.close()

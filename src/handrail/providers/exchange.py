@@ -21,6 +21,7 @@ from pydantic_ai.tools import ToolDefinition
 from handrail.providers import parts
 from handrail.providers.clients import connect
 from handrail.providers.failures import OutputLimit, declined, explain
+from handrail.providers.http import CLEARED
 from handrail.providers.protocol import Ask, Opening, Passing, Reply
 from handrail.providers.splice import CURRENT, Sent, Splice
 from handrail.providers.transcript import CARRY_ON, Transcript, clean
@@ -37,7 +38,7 @@ class Exchange:
     def __init__(self, opening: Opening) -> None:
         self._choice, self._access, self._patience = opening.choice, opening.access, opening.patience
         self._client = connect(self._choice.name, self._access)
-        self._transcript = Transcript(self._choice.name)
+        self.transcript = Transcript(self._choice.name)
         self._system, self._tools = clean(opening.system), opening.tools
         self._sent: Sent | None = None
         self._sent_count = 0
@@ -52,24 +53,24 @@ class Exchange:
         if not self._access.url:
             self._settings["max_retries"] = 0
 
-    async def answer(self, ask: Ask, send: Send) -> None:
-        """Sends the text as it arrives and then the reply, or raises `Failure`."""
-        self._transcript.extend(ask.news)
+    async def answer(self, ask: Ask, cleared: asyncio.Event, send: Send) -> None:
+        """Sends the text as it arrives and then the reply, or raises `Failure`. No request leaves until `cleared`."""
+        CLEARED.set(cleared)
+        if not self._access.url:  # its library has an HTTP client of its own
+            await cleared.wait()
         max_tokens = min(ask.max_tokens, self._client.output_limit or ask.max_tokens)
         while True:
             try:
-                return await self._attempt(max_tokens, ask.allow_tools, send)
+                return await self._attempt(max_tokens, send)
             except OutputLimit as refusal:
                 if not 0 < refusal.limit < max_tokens:
                     raise Failure("infra", refusal.message) from None
                 max_tokens = self._client.output_limit = refusal.limit
 
-    async def _attempt(self, max_tokens: int, allow_tools: bool, send: Send) -> None:
+    async def _attempt(self, max_tokens: int, send: Send) -> None:
         settings = self._settings | {"max_tokens": max_tokens}
-        if self._tools and not allow_tools:
-            settings["tool_choice"] = "none"
-        new = self._transcript.messages[self._sent_count :]
-        splice = Splice(self._sent if allow_tools and self._stands_alone(new) else None)
+        new = self.transcript.messages[self._sent_count :]
+        splice = Splice(self._sent if self._stands_alone(new) else None)
         CURRENT.set(splice)
         request = self._request(splice, new, settings)
         try:
@@ -81,9 +82,8 @@ class Exchange:
             raise declined(self._choice)
         if not _finished(response):
             raise Passing(f"The reply of {self._choice.name} broke off")
-        if allow_tools:
-            self._sent, self._sent_count = splice.after, len(self._transcript.messages)
-            self._reasoned = self._reasoned or any(message.opaque for message in new)
+        self._sent, self._sent_count = splice.after, len(self.transcript.messages)
+        self._reasoned = self._reasoned or any(message.opaque for message in new)
         send(self._reply(response))
 
     def _stands_alone(self, new: Sequence[Message]) -> bool:
@@ -102,7 +102,7 @@ class Exchange:
         if splice.before:
             messages, parameters = parts.to_history([CARRY_ON, *new]), ModelRequestParameters()
         else:
-            messages, parameters = parts.to_history(self._transcript.messages), self._opening()
+            messages, parameters = parts.to_history(self.transcript.messages), self._opening()
         if model.profile.get("tool_call_id_length"):
             messages = model.prepare_messages(messages, parameters)
         return model_request_stream(
@@ -118,8 +118,8 @@ class Exchange:
         return ModelRequestParameters(function_tools=tools, instruction_parts=instructions)
 
     def _reply(self, response: ModelResponse) -> Reply:
-        message, told = parts.to_message(response, self._choice.name, self._transcript.call_ids), response.usage
-        read = told.input_tokens or _estimate(self._transcript.messages, f"{self._system}{self._tools}")
+        message, told = parts.to_message(response, self._choice.name, self.transcript.call_ids), response.usage
+        read = told.input_tokens or _estimate(self.transcript.messages, f"{self._system}{self._tools}")
         written = told.output_tokens or _estimate([message], response.thinking or "")
         cut_off = response.finish_reason == "length"
         return Reply(message, cut_off, read, written, told.cache_read_tokens, told.cache_write_tokens)

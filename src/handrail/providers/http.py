@@ -1,6 +1,8 @@
 """The HTTP client that the providers' SDKs send through."""
 
+import asyncio
 import ssl
+from contextvars import ContextVar
 from typing import Any
 
 import httpx2
@@ -8,6 +10,7 @@ import httpx2
 from handrail.providers.splice import CURRENT
 
 CONNECT_SECONDS = 15
+CLEARED: ContextVar[asyncio.Event] = ContextVar("cleared")
 
 
 class HttpClient(httpx2.AsyncClient):
@@ -24,3 +27,7 @@ class HttpClient(httpx2.AsyncClient):
         request = super().build_request(method, url, **options)
         request.extensions["timeout"]["connect"] = CONNECT_SECONDS
         return request
+
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        await CLEARED.get().wait()
+        return await super().send(request, **options)

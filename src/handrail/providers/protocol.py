@@ -1,7 +1,11 @@
 """What passes between handrail and its provider process. Each conversation has a socket of its own.
 
-handrail sends an `Opening`, which gets None, and then any number of `Ask`s, which each get text and a `Reply`.
-A `Failure` may come in place of either answer, and ends the conversation. Closing the socket cancels what is under way.
+    Opening  ->  None
+    Ask, GO  ->  pieces of text, then a Reply    (any number of times)
+
+A request is built on `Ask` and leaves on `GO`, so the building overlaps with the commit that reserves its cost.
+A second `Ask` before `GO` adds to the history and replaces the first.
+A `Failure` may come in place of any answer, and ends the conversation. Closing the socket cancels what is under way.
 """
 
 import pickle
@@ -15,6 +19,7 @@ from handrail.rules.messages import Message, ToolSpec
 if TYPE_CHECKING:
     from handrail.config import Effort
 
+GO = "go"
 HEAD = 4
 """The bytes that give a frame's length."""
 
@@ -64,7 +69,6 @@ class Ask:
     news: Sequence[Message]
     """What the history has gained since the last `Ask`."""
     max_tokens: int
-    allow_tools: bool
 
 
 @dataclass(frozen=True)

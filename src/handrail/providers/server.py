@@ -9,7 +9,7 @@ from contextlib import closing
 from typing import Any
 
 from handrail import runtime
-from handrail.providers.protocol import HEAD, frame
+from handrail.providers.protocol import GO, HEAD, frame
 from handrail.rules.errors import Failure
 
 
@@ -50,8 +50,16 @@ async def _converse(channel: socket.socket) -> None:
             exchange = Exchange(await receive())
             send(None)
             async with asyncio.TaskGroup() as answers:
+                ask = await receive()
                 while True:
-                    answers.create_task(exchange.answer(await receive(), send))
+                    exchange.transcript.extend(ask.news)
+                    cleared = asyncio.Event()
+                    answer = answers.create_task(exchange.answer(ask, cleared, send))
+                    if (ask := await receive()) == GO:
+                        cleared.set()
+                        ask = await receive()
+                    else:
+                        answer.cancel()
         except* (EOFError, ConnectionError):
             pass  # handrail has hung up, and the group has cancelled the request
         except* Exception as group:

@@ -29,8 +29,12 @@ def record_error(tx: Tx, agent: Row, origin: Origin, message: str) -> None:
     record(tx, agent, "agent.error", origin=origin, message=message)
 
 
+def result(call: Call, text: str) -> Message:
+    return Message("tool", clip(text, MAX_RESULT), call_id=call.id)
+
+
 def record_result(tx: Tx, agent: Row, call: Call, text: str) -> Message:
-    message = Message("tool", clip(text, MAX_RESULT), call_id=call.id)
+    message = result(call, text)
     transcript.append(tx, agent.id, message)
     record(tx, agent, "tool.result", call_id=call.id, name=call.name, summary=headline(text))
     return message

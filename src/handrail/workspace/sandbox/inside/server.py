@@ -66,7 +66,7 @@ class Server:
         self._events = select.poll()
         self._events.register(channel, select.POLLIN)
         self._events.register(self._changed, select.POLLIN)
-        self._shell = self._spawn()
+        self._shell = self._next = self._spawn()
 
     def serve(self) -> None:
         with suppress(ConnectionError):
@@ -77,7 +77,6 @@ class Server:
     def _answer(self, request: Message, data: bytes) -> None:
         if request["do"] == "run":
             wire.send(self._channel, *self._run(request, data))
-            self._shell = self._spawn()
         elif request["do"] != "interrupt":
             wire.send(self._channel, *files.answer(self._settings["root"], request, data))
 
@@ -87,8 +86,10 @@ class Server:
         return shell
 
     def _run(self, request: Message, command: bytes) -> tuple[Message, bytes]:
-        while not self._shell.start(command):
-            self._shell = self._spawn()
+        while not self._next.start(command):
+            self._next = self._spawn()
+        # The next shell starts beside this command, since handrail is idle now and busy afterwards.
+        self._shell, self._next = self._next, self._spawn()
         shell, output, deadline = self._shell, Output(request["keep"]), time.monotonic() + request["timeout"]
         interrupt = {"do": "interrupt", "number": request["number"]}
         while shell.status is None and (left := deadline - time.monotonic()) > 0:
@@ -109,7 +110,9 @@ class Server:
                 asked = True
             elif descriptor == self._changed:
                 os.read(self._changed, 4096)
-                self._shell.status = processes.reap().get(self._shell.pid, self._shell.status)
+                ended = processes.reap()
+                for shell in (self._shell, self._next):
+                    shell.status = ended.get(shell.pid, shell.status)
             else:
                 # What the background children of earlier commands write is dropped, so that they never block.
                 self._read(descriptor, output if descriptor == self._shell.output else None)
@@ -123,5 +126,6 @@ class Server:
                 return
             self._events.unregister(descriptor)
             os.close(descriptor)
-            if descriptor == self._shell.output:
-                self._shell.output = -1
+            for shell in (self._shell, self._next):
+                if descriptor == shell.output:
+                    shell.output = -1
