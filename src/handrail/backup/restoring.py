@@ -20,7 +20,8 @@ from handrail.store.db import cause_of, snapshot, transaction
 from handrail.store.tables import projects, repositories, tokens, users
 from handrail.store.tx import Tx
 from handrail.team import repository
-from handrail.workspace.git import Clone, files
+from handrail.workspace import removal
+from handrail.workspace.git import Clone
 
 SPARE_CONFIG = "config.restored.toml"
 """Where the saved settings go if the home folder has its own."""
@@ -41,12 +42,12 @@ def restore(file: Path) -> manifest.Manifest:
         with snapshot() as tx:
             _require_no_rows(tx)
         for folder in made:
-            undo.callback(files.delete, folder)
+            undo.callback(removal.delete, folder)
         for project_id, own in held.projects.items():
             _put_files(archive, project_id, own, places.get(project_id))
         if held.has_config:
             target = home / (SPARE_CONFIG if (home / manifest.CONFIG).exists() else manifest.CONFIG)
-            undo.callback(files.delete, target)
+            undo.callback(removal.delete, target)
             target.write_bytes(archive.read(manifest.CONFIG))
         with transaction() as tx:
             _put_rows(tx, archive, held, places)

@@ -11,6 +11,7 @@ from handrail.store import tables
 from handrail.store.db import snapshot, transaction
 from handrail.store.tx import Tx
 from handrail.team import rounds
+from handrail.workspace import removal
 from handrail.workspace.git import files
 
 KEEP_FOR = timedelta(days=14)
@@ -31,7 +32,7 @@ def sweep(keep_for: timedelta = KEEP_FOR) -> None:
         if (folder / "cache").exists():
             _set_cache_aside(folder, since)
         for discarded in folder.glob("discarded-*"):
-            files.delete(discarded)
+            removal.delete(discarded)
 
 
 def _has_rested(tx: Tx, project_id: str, since: str) -> bool:

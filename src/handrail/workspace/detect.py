@@ -6,6 +6,7 @@ import shlex
 import tomllib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from handrail.rules.paths import dig, is_test
@@ -38,6 +39,14 @@ class _Tree:
     files: frozenset[str]
     read: Callable[[str], bytes | None]
 
+    @cached_property
+    def tests(self) -> list[str]:
+        return list(filter(is_test, self.files))
+
+    @cached_property
+    def python(self) -> list[str]:
+        return sorted(path for path in self.files if path.endswith(".py"))
+
     def has(self, *paths: str) -> bool:
         return not self.files.isdisjoint(paths)
 
@@ -55,14 +64,13 @@ class _Tree:
 def detect(files: Sequence[str], read: Callable[[str], bytes | None]) -> Commands:
     """Where several languages share the root, the one with the most test files wins."""
     tree = _Tree(frozenset(files), read)
-    tests = [path for path in files if is_test(path)]
     languages = [
         (_rust(tree), (".rs",)),
         (_go(tree), (".go",)),
         (_node(tree), (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".tsx")),
         (_python(tree), (".py",)),
     ]
-    found = [(commands, sum(path.endswith(ends) for path in tests)) for commands, ends in languages if commands]
+    found = [(commands, sum(path.endswith(ends) for path in tree.tests)) for commands, ends in languages if commands]
     if found:
         return max(found, key=lambda pair: (pair[0].test is not None, pair[1]))[0]
     return Commands("make test" if re.search(r"^test\s*:", tree.text("Makefile"), re.MULTILINE) else None)
@@ -96,9 +104,9 @@ def _go(tree: _Tree) -> Commands | None:
 
 
 def _node(tree: _Tree) -> Commands | None:
-    has_tests = any(path.endswith((".js", ".mjs", ".cjs")) and is_test(path) for path in tree.files)
+    has_tests = any(path.endswith((".js", ".mjs", ".cjs")) for path in tree.tests)
     if not tree.has("package.json"):
-        named = any(re.search(r"\.test\.[cm]?js$", path) for path in tree.files)
+        named = any(re.search(r"\.test\.[cm]?js$", path) for path in tree.tests)
         return Commands("node --test") if named else None
     package = tree.parsed("package.json")
     declared = str(dig(package, "packageManager"))
@@ -125,16 +133,16 @@ def _node(tree: _Tree) -> Commands | None:
 
 
 def _python(tree: _Tree) -> Commands | None:
-    tests = sorted(path for path in tree.files if path.endswith(".py") and _PYTHON_TEST.fullmatch(path))
+    tests = list(filter(_PYTHON_TEST.fullmatch, tree.python))
     requirements = sorted(path for path in tree.files if "requirements" in path and _REQUIREMENTS.fullmatch(path))
     pyproject = tree.parsed("pyproject.toml")
     is_package = tree.has("setup.py") or "project" in pyproject or dig(pyproject, "build-system") is not None
     declares = is_package or requirements or tree.has("uv.lock", "poetry.lock") or dig(pyproject, "tool", "poetry")
-    if not (declares or tests or any(path.endswith(".py") and "/" not in path for path in tree.files)):
+    if not (declares or tests or any("/" not in path for path in tree.python)):
         return None
     uses_pytest = _uses_pytest(tree, tests, requirements)
     test = "python3 -m pytest" if uses_pytest else _unittest(tree, tests)
-    if not is_package and any(path.startswith("src/") and path.endswith(".py") for path in tree.files):
+    if not is_package and any(path.startswith("src/") for path in tree.python):
         test = f"PYTHONPATH=src {test}"
 
     extras = [name for name in _TEST_GROUPS if _has_extra(tree, pyproject, name)]
@@ -219,7 +227,9 @@ def _group(pyproject: Any, name: str, within: tuple[str, ...] = ()) -> list[str]
 
 
 def _uses_pytest(tree: _Tree, tests: list[str], requirements: list[str]) -> bool:
-    if tree.has("pytest.ini", ".pytest.ini", "pytest.toml") or any(path.endswith("conftest.py") for path in tree.files):
+    if tree.has("pytest.ini", ".pytest.ini", "pytest.toml") or any(
+        path.endswith("conftest.py") for path in tree.python
+    ):
         return True
     if any(
         "pytest" in tree.text(path) for path in ("pyproject.toml", "setup.cfg", "setup.py", "tox.ini", *requirements)

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from handrail.rules.errors import Failure
+from handrail.workspace import removal
 from handrail.workspace.git import files, junk, submodules
-from handrail.workspace.git.guard import file_name, guard
+from handrail.workspace.git.guard import file_name, guard, held
 from handrail.workspace.git.history import History
 from handrail.workspace.git.process import failure, own
 from handrail.workspace.git.staging import stage_everything
@@ -29,7 +30,7 @@ class Checkout:
         self._git = own(self._git_dir).using("-C", str(self._place), f"--work-tree={self._place}")
 
     def exists(self) -> bool:
-        return (self._git_dir / "ready").exists() and files.is_folder(self.path) and any(self.path.iterdir())
+        return (self._git_dir / "ready").exists() and removal.is_folder(self.path) and any(self.path.iterdir())
 
     def create(self, commit: str) -> None:
         """Does nothing to a checkout that is whole."""
@@ -65,7 +66,7 @@ class Checkout:
                 self._replace_files(commit, keep)
             except (PermissionError, Failure):
                 # A test may have left a folder that its owner cannot write. Any other cause comes back.
-                files.open_up(self.path)
+                removal.open_up(self.path)
                 self._replace_files(commit, keep)
             self._set_head(commit)
 
@@ -111,8 +112,8 @@ class Checkout:
 
     def _delete(self) -> None:
         (self._git_dir / "ready").unlink(missing_ok=True)
-        files.delete(self.path)
-        files.delete(self._git_dir)
+        removal.delete(self.path, holding=held.get())
+        removal.delete(self._git_dir, holding=held.get())
 
     def _stand_at(self, commit: str) -> None:
         self._git("read-tree", "--reset", "--", commit)
@@ -143,13 +144,13 @@ class Checkout:
         # A sound one is left alone: replacing it would undo a running sandbox's read-only mount of it.
         if link.is_symlink() or not link.is_file() or link.stat().st_size != len(text) or link.read_bytes() != text:
             files.write(self._git_dir / "gitdir", f"{self._place / '.git'}\n")
-            files.delete(link)
+            removal.delete(link, holding=held.get())
             with link.open("xb") as file:
                 file.write(text)
 
 
 def _clear(path: Path, keep: Sequence[str]) -> None:
-    if not files.is_folder(path):
+    if not removal.is_folder(path):
         path.unlink(missing_ok=True)
     elif path.name not in keep and path.suffix != ".egg-info":
         for child in path.iterdir():

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -22,33 +21,10 @@ def unique() -> str:
     return os.urandom(8).hex()
 
 
-def is_folder(path: Path) -> bool:
-    return not path.is_symlink() and path.is_dir()
-
-
 def write(path: Path, text: str) -> None:
     draft = path.with_name(f"tmp_{unique()}")
     draft.write_bytes(os.fsencode(text))
     draft.replace(path)
-
-
-def delete(path: Path) -> None:
-    """Removes whatever is there, and follows no link."""
-    if not is_folder(path):
-        path.unlink(missing_ok=True)
-        return
-    try:
-        shutil.rmtree(path)
-    except PermissionError:
-        # Go's module cache, and tests of permissions, leave folders that their owner cannot write.
-        open_up(path)
-        shutil.rmtree(path)
-
-
-def open_up(folder: Path) -> None:
-    folder.chmod(stat.S_IRWXU)
-    for child in filter(is_folder, folder.iterdir()):
-        open_up(child)
 
 
 def draft_prefix(path: Path) -> str:

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from handrail.rules.errors import Failure
-from handrail.workspace.git.files import is_folder
 from handrail.workspace.git.guard import file_name
 from handrail.workspace.git.history import History
 from handrail.workspace.git.process import Git
 from handrail.workspace.git.source import listed, unfiltered
+from handrail.workspace.removal import is_folder
 
 _UNDER_WAY = {
     "MERGE_HEAD": "merge",

@@ -3,13 +3,14 @@
 import atexit
 import fcntl
 import os
-import shutil
 import tempfile
 import threading
 import time
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+
+from handrail.workspace import removal
 
 PREFIX = "handrail-sb-"
 _lock = threading.Lock()
@@ -22,15 +23,8 @@ def create() -> Path:
 
 
 def remove(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():
-        # Tests leave folders without write permission behind.
-        for parent, names, _ in os.walk(folder):
-            for path in (Path(parent, name) for name in names):
-                with suppress(OSError):
-                    if not path.is_symlink():
-                        path.chmod(0o700)
-        shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError):
+        removal.delete(folder)
 
 
 @cache
