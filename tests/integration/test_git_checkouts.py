@@ -8,6 +8,7 @@ import pytest
 
 from handrail.rules.errors import Failure, Refusal
 from handrail.workspace.git import Change, Clone, Conflict, Source
+from support.product import wait_for
 from support.repos import commit, files, git, repository, write
 
 ODD_NAMES = ["-rf", "a b/é.txt", 'quo"te\\d', "new\nline", "tab\there", ":(glob)*", os.fsdecode(b"latin\xe9")]
@@ -42,6 +43,17 @@ def test_snapshots_are_single_commits_and_the_change_stays_visible(start):
     assert clone.changes(base, second) == [Change("a", "changed"), Change("gone", "deleted"), Change("new", "added")]
     assert git(clone.path, "rev-list", second).split() == [second, base]
     assert git(checkout.path, "status", "--porcelain") == " M a\n D gone\n?? new"
+
+
+def test_the_refresh_of_a_large_index_hides_no_edit_from_the_same_second(start, monkeypatch):
+    monkeypatch.setattr("handrail.workspace.git.checkout._LARGE_INDEX", 0)
+    clone, base, checkout = start({"a": "1\n", "b": "1\n"})
+    write(checkout.path, {"a": "2\n"})
+    os.utime(checkout.path / "b", (1, 1))
+    [index] = clone.path.glob("checkouts/*/index")
+    written = index.stat().st_mtime_ns
+    wait_for(lambda: index.stat().st_mtime_ns > written, "the refresh")
+    assert changed(clone, base, checkout) == {"a"}
 
 
 def test_bytes_and_modes_survive_any_user_config(tmp_path, monkeypatch):

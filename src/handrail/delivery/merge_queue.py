@@ -26,10 +26,15 @@ def _drain(key: str, round_id: str, stop: Stop) -> None:
             round = tx.get(tables.rounds, round_id)
             queued = tx.find(tables.submissions, round_id=round_id, status="queued")
             if not queued:
-                return
+                merged = tx.find(tables.tasks, round_id=round_id, status="merged")
+                break
             task = tasks.by_key(tx, round_id, queued[0].task) if queued[0].task else None
         with Suite(round, key, stop) as suite:
             _merge(suite, round, queued[0], task)
+    # Last, since a large worktree takes seconds to delete.
+    for task in merged:
+        if (place := bench.task_place(round.project_id, task.id)).exists():
+            bench.remove(round.project_id, place)
 
 
 def _merge(suite: Suite, round: Row, submission: Row, task: Row | None) -> None:
@@ -50,9 +55,6 @@ def _merge(suite: Suite, round: Row, submission: Row, task: Row | None) -> None:
             return
         if tx.get(tables.rounds, round.id).tip == round.tip:
             submissions.merge(tx, submission, merged)
-        is_merged = tx.get(tables.submissions, submission.id).status == "merged"
-    if task and is_merged:
-        bench.remove(round.project_id, bench.task_place(round.project_id, task.id))
 
 
 def _candidate(clone: Clone, round: Row, submission: Row, task: Row | None) -> str | Conflict:

@@ -23,7 +23,7 @@ def delete(path: Path, *, holding: Collection[int] = ()) -> None:
 
 def _remove(folder: Path, holding: Collection[int]) -> str | None:
     """Why it failed, if it did."""
-    # shutil.rmtree takes the interpreter's lock for each file, which slows it and every other job tenfold.
+    # shutil.rmtree takes the interpreter's lock for each file, and so is three times slower beside other jobs.
     done = subprocess.run(
         ["rm", "-rf", "--", folder],
         stdin=subprocess.DEVNULL,

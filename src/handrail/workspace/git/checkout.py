@@ -3,8 +3,9 @@
 import os
 import re
 import shutil
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from handrail.rules.errors import Failure
@@ -16,6 +17,8 @@ from handrail.workspace.git.process import failure, own
 from handrail.workspace.git.staging import stage_everything
 
 KEPT = (".venv", "node_modules", "target")
+_LARGE_INDEX = 500_000
+"""Bytes, which is about 5,000 files."""
 
 
 class Checkout:
@@ -45,6 +48,10 @@ class Checkout:
             self._set_head(commit)
             self._write_files(commit)
             (self._git_dir / "ready").touch()
+            if (self._git_dir / "index").stat().st_size > _LARGE_INDEX:
+                later = threading.Timer(1, self._refresh)
+                later.daemon = True
+                later.start()
 
     def snapshot(self, parent: str, message: str) -> str:
         """One commit on `parent` that holds the present files. HEAD and the index stay at `parent`."""
@@ -101,6 +108,12 @@ class Checkout:
             for stale in self._git_dir.glob("*.lock"):
                 stale.unlink()
             yield
+
+    def _refresh(self) -> None:
+        """Git reads again each file that is as new as the index, to the second. Better now than while a gate waits."""
+        with suppress(Failure), self._guarded():
+            if self.exists():
+                self._git("update-index", "-q", "--ignore-submodules", "--refresh")
 
     def _snapshot(self, parent: str, message: str) -> str:
         self._stand_at(parent)
