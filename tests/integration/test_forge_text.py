@@ -88,3 +88,14 @@ def test_code_tables_and_plain_words_are_untouched():
 )
 def test_each_forges_own_spellings_are_broken(live):
     assert "\u200b" in inert(live, None)
+
+
+def test_each_span_of_a_paragraph_is_judged_by_itself():
+    assert inert("`@a` `b\n@c` `d` `@e @f` @g `@h\n`", None) == "`@a` `b\n@\u200bc` `d` `@e @f` @\u200bg `@\u200bh\n`"
+
+
+@pytest.mark.parametrize(
+    "tangle", ["> # a\nb\n" * 200, "|a" * 99 + "\n" + "|-" * 99 + "\n" + "b\n" * 99], ids=["quotes", "table"]
+)
+def test_a_text_too_tangled_to_parse_quickly_shelters_no_code(tangle):
+    assert inert(f"`@a`\n\n{tangle}", None) == f"`@\u200ba`\n\n{tangle}"

@@ -5,6 +5,7 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 
+from handrail.forges.markdown import blocks
 from handrail.forges.values import Comment, FailedCheck, IssueRef
 
 _BREAK = "\u200b"
@@ -117,15 +118,23 @@ def _split_at_markup(text: str) -> list[str]:
 
 def _code(markdown: str) -> Iterator[str]:
     """The parts that every forge shows as code."""
-    from markdown_it import MarkdownIt
-
-    for block in MarkdownIt("commonmark", {"html": False}).enable("table").parse(markdown):
+    for block in blocks(markdown):
         spans = block.children or []
         if block.type == "fence":
             yield block.content
         elif not any(span.type == "text" and _DISPUTED.search(span.content) for span in spans):
-            # A span over several lines is not in the source as it stands, and one of its lines could start HTML.
-            yield from (span.content for span in spans if span.type == "code_inline" and span.content in block.content)
+            yield from _on_one_line((span.content for span in spans if span.type == "code_inline"), block.content)
+
+
+def _on_one_line(spans: Iterable[str], source: str) -> Iterator[str]:
+    """A span over several lines is not in the source as it stands, and one of its lines could start HTML."""
+    place = 0
+    for span in spans:
+        # Marks are unique and in order, so one pass over the source finds every span that has one.
+        if mark := re.search(rf"{_MARK}\d+{_MARK}", span):
+            place = source.index(mark[0], place)
+            if source.startswith(span, place - mark.start()):
+                yield span
 
 
 def _attributed(comment: Comment) -> str:
