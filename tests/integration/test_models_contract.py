@@ -113,7 +113,7 @@ def test_each_request_extends_the_last_and_a_restart_sends_the_same(serve, wire,
 def test_an_expected_request_does_not_leave_until_it_is_asked_for(serve, more):
     model, talk = serve(call("run", command="ls")), conversation()
     history = play(talk, 2)
-    talk.expect(history)
+    talk.expect(history, Stop())
     ask(history + more)  # a whole call that starts later, so the other has had its chance
     assert len(model.requests) == 3
     talk.complete(history + more, stop=Stop())

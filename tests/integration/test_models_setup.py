@@ -2,6 +2,7 @@
 
 import os
 import select
+import signal
 import socket
 import subprocess
 import sys
@@ -15,7 +16,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from handrail.models import Choice, ContextFull, Conversation, check, choose, context_window, most_cost, retries
+from handrail.models import (
+    Choice,
+    ContextFull,
+    Conversation,
+    channel,
+    check,
+    choose,
+    context_window,
+    most_cost,
+    retries,
+    warm,
+)
 from handrail.models.choice import PROVIDERS
 from handrail.providers import process
 from handrail.providers.transcript import Transcript
@@ -23,7 +35,6 @@ from handrail.rules.errors import Failure, SetupFailure
 from handrail.rules.messages import Call, Message
 from handrail.rules.stop import Stop, Stopped
 from support.model import ScriptedModel, error, say
-from support.product import wait_for
 
 TASK = [Message("user", "Go.")]
 
@@ -48,11 +59,11 @@ def use(monkeypatch):
 @pytest.fixture
 def new_process(monkeypatch):
     """The next call starts a provider process, with this test's variables and folder. Gives those that started."""
-    process.end(process.start())
+    process.end()
     started, popen = [], subprocess.Popen
     monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(popen(*a, **k)) or started[-1])
     yield started
-    process.end(process.start())
+    process.end()
 
 
 def ask(agent="po", **options):
@@ -148,7 +159,7 @@ def test_another_provider_that_pydantic_ai_knows_works(use, new_process):
 def test_another_provider_is_not_called_for_a_request_that_is_only_expected(use, new_process):
     with ScriptedModel(lambda _: say("Here.")) as model, closing(Conversation(Choice("vllm:m"), "", [], {})) as talk:
         use({"HANDRAIL_MODEL": "vllm:m", "VLLM_BASE_URL": model.url})
-        talk.expect([*TASK, talk.complete(TASK, stop=Stop()).message, *TASK])
+        talk.expect([*TASK, talk.complete(TASK, stop=Stop()).message, *TASK], Stop())
         ask()
     assert len(model.requests) == 2
 
@@ -234,22 +245,48 @@ def test_a_provider_process_that_dies_is_replaced_and_the_history_sent_again(use
     assert len(notes) == 1 and "provider process" in notes[0]
 
 
-def test_the_provider_process_imports_nothing_from_the_current_folder(use, new_process, tmp_path, monkeypatch):
-    (tmp_path / "asyncio.py").write_text("open('imported', 'w')")
-    monkeypatch.chdir(tmp_path)
+def test_a_frozen_provider_process_holds_up_no_stop_and_is_replaced(use, new_process, monkeypatch):
+    monkeypatch.setattr(retries, "FIRST_DELAY", 0.0001)
     with ScriptedModel(lambda _: say("Here.")) as model:
         use(model.env)
-        assert ask().message.text == "Here."
+        patient, hasty = (Conversation(choose("po"), "", [], {}) for _ in range(2))
+        history = [*TASK, patient.complete(TASK, stop=Stop()).message, Message("user", "Long. " * 200_000)]
+        with monkeypatch.context() as briefly:
+            briefly.setattr(channel, "GRACE", 2 - 6 * 300)
+            hasty.complete(TASK, stop=Stop())
+        new_process[0].send_signal(signal.SIGSTOP)
+        threading.Timer(0.1, (stop := Stop()).set).start()
+        with pytest.raises(Stopped):
+            patient.complete(history, stop=stop)
+        notes = []
+        assert hasty.complete(history, stop=Stop(), on_retry=notes.append).message.text == "Here."
+    assert "fell silent" in notes[0] and new_process[0].wait(60) == -signal.SIGKILL
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("SSL_CERT_FILE", "/no/such.pem"), ("HTTPS_PROXY", "http://me:secret@127.0.0.1:port")]
+)
+def test_a_wrong_network_setting_is_named(use, new_process, name, value):
+    use({name: value, name.lower(): value, "OLLAMA_BASE_URL": "https://127.0.0.1:1/v1"})
+    with pytest.raises(SetupFailure, match=name) as raised:
+        warm(Choice("ollama:qwen3"))
+    assert "secret" not in raised.value.message
+
+
+def test_the_provider_process_imports_from_nowhere_that_handrail_does_not(tmp_path):
+    (tmp_path / "asyncio.py").write_text("open('imported', 'w')")
+    program = "from handrail import models; models.warm(models.Choice('ollama:qwen3'))"
+    settings = os.environ | {"PYTHONPATH": "."}
+    subprocess.run([sys.executable, "-EP", "-c", program], cwd=tmp_path, env=settings, check=True)
     assert not (tmp_path / "imported").exists()
 
 
-def test_a_provider_process_that_cannot_start_says_why(use, new_process, tmp_path, caplog, monkeypatch):
+def test_a_provider_process_that_cannot_start_says_why(use, new_process, tmp_path, monkeypatch):
     monkeypatch.setattr(retries, "FIRST_DELAY", 0.0001)
     (tmp_path / "pydantic_ai.py").write_text("raise ImportError('half installed')")
     use({"PYTHONPATH": str(tmp_path), "HANDRAIL_MODEL": "ollama:qwen3"})
-    with pytest.raises(Failure, match="provider process ended, 3 times"):
+    with pytest.raises(Failure, match=r"ended \(exit status 1; ImportError: half installed\), 3 times"):
         ask()
-    wait_for(lambda: "half installed" in caplog.text, "the cause in the log")
 
 
 def test_the_provider_process_ends_with_a_killed_handrail():

@@ -107,9 +107,9 @@ def test_the_next_command_works_after_one_that_kills_the_server(bench, signal):
 def test_the_next_command_works_after_one_that_kills_the_shell_that_waits_for_it(bench):
     sandbox = bench.open()
     siblings = 'grep -ls "^PPid:.$PPID$" /proc/[0-9]*/status | cut -d/ -f3 | grep -vx $$'
-    killed = run(sandbox, f"until next=$({siblings}); do :; done; kill -KILL $next && sleep 0.1")
-    assert killed.exit_code == 0
-    assert run(sandbox, "echo again") == CommandResult(0, "again\n", False)
+    for _ in range(15):  # the shell is sometimes dead by the next command, and sometimes dying
+        assert run(sandbox, f"until next=$({siblings}); do :; done; kill -KILL $next").exit_code == 0
+        assert run(sandbox, "echo again") == CommandResult(0, "again\n", False)
 
 
 def test_a_flood_keeps_its_head_its_tail_and_its_size(bench):

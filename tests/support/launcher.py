@@ -17,6 +17,7 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from unittest import mock
 
 import sqlalchemy as sa
 
@@ -46,7 +47,10 @@ class Launcher:
         self._server.wait()
 
     def start(self, words, folder, env, **fault):
-        """`kill_at=n` kills it at its nth point. `patience` shortens its patience with a failing database."""
+        """`kill_at` kills it at the point of that number, or the first of that name.
+
+        `patience` shortens its patience with a failing database.
+        """
         ours, theirs = socket.socketpair()
         with theirs:
             socket.send_fds(self._socket, [b"."], [theirs.fileno()])
@@ -145,12 +149,14 @@ def _fork_provider_process():
     """It too starts with its imports done."""
     from handrail.providers import process, server
 
-    ours, theirs = socket.socketpair()
-    if os.fork() == 0:
-        ours.close()
-        server.serve(theirs)
-    theirs.close()
-    process._control = ours
+    class Forked(process.Process):
+        def _spawn(self, _command, control):
+            if os.fork() == 0:
+                self._control.close()
+                server.serve(control)
+            return mock.MagicMock(stdout=None)
+
+    process._running = Forked()
 
 
 def _count_points(kill_at):
@@ -164,7 +170,7 @@ def _count_points(kill_at):
     def point(name):
         with lock:
             os.write(record, f"{name} in {threading.current_thread().name.partition('_')[0]}\n".encode())
-            if next(numbers) == kill_at:
+            if kill_at in (next(numbers), name):
                 os.kill(os.getpid(), signal.SIGKILL)
 
     @contextlib.contextmanager

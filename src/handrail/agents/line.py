@@ -48,7 +48,7 @@ class Line:
         return window is not None and len(history) > 2 and likely > window - min(MAX_OUTPUT_TOKENS, window // 4)
 
     def expect(self, history: Sequence[Message]) -> None:
-        self._conversation.expect(history)
+        self._conversation.expect(history, self._stop)
 
     def reserve(self, tx: Tx, history: Sequence[Message]) -> None:
         """In a transaction that the step needs anyway. A token is at least one byte, which bounds the input."""
@@ -62,7 +62,6 @@ class Line:
             if self._standing == "paused":
                 raise Paused
             if self._standing == "wait":
-                self.close()  # an expected request would time out meanwhile
                 self._stop.sleep(0.1)
             with transaction() as tx:
                 self.reserve(tx, history)

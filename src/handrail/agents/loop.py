@@ -63,6 +63,7 @@ class Turn:
         drafts.discard(self.agent.session_id, self.agent.id)
         if is_developer(self.agent.name):
             _ = self.desk.bench.sandbox  # starts while the model thinks
+        models.context_window(self.line.choice)  # loads the prices outside any transaction
         first = None if self.history else opening.first_message(self.agent, self.stop)
         calls = transcript.open_calls(self.history)
         tool = self.tools.get(calls[0].name) if calls else None

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterable
 
 from handrail.jobs.outages import TROUBLE, Outage
-from handrail.rules.errors import Failure, Refusal
+from handrail.rules.errors import Failure, Refusal, own_fault
 from handrail.rules.stop import Stop, Stopped
 from handrail.store import queue
 from handrail.store.db import guarded, transaction
@@ -158,4 +158,4 @@ def _advance(job: Row, stop: Stop) -> Failure | None:
 
 def _own_fault(key: str, error: Exception) -> Failure:
     logger.error("Job %s failed", key, exc_info=error)
-    return Failure("code", f"handrail itself failed: {error!r:.500}. Please report this.")
+    return own_fault(error)

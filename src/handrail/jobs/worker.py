@@ -19,7 +19,7 @@ from handrail.jobs import chores
 from handrail.jobs.outages import TROUBLE, Outage
 from handrail.jobs.presence import Presence
 from handrail.jobs.runs import Runs, current, park
-from handrail.rules.errors import Failure
+from handrail.rules.errors import Failure, own_fault
 from handrail.store import queue
 from handrail.store.db import database, snapshot, transaction, use_spare_connections
 from handrail.store.encoding import new_id
@@ -127,7 +127,7 @@ class Worker:
                 self._fail(failure)
         except Exception as error:
             logger.exception("The worker failed")
-            self._fail(Failure("code", f"handrail itself failed: {error!r:.500}. Please report this."))
+            self._fail(own_fault(error))
 
     def _watch(self) -> None:
         """Stops revoked jobs, takes over from dead workers, and dispatches the jobs that wait for a worker."""

@@ -1,12 +1,13 @@
 """The door through which an agent asks its model."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from handrail.models import prices, replay, retries
 from handrail.models.channel import Channel
 from handrail.models.choice import access, patience
-from handrail.providers.protocol import Choice, Opening
+from handrail.providers.protocol import Choice, Opening, Passing
 from handrail.rules.budget import MAX_OUTPUT_TOKENS
 from handrail.rules.messages import Message, ToolSpec, Usage
 from handrail.rules.stop import Stop
@@ -29,10 +30,11 @@ class Conversation:
         self._opening: Opening | None = None
         self._channel: Channel | None = None
 
-    def expect(self, history: Sequence[Message]) -> None:
+    def expect(self, history: Sequence[Message], stop: Stop) -> None:
         """A hint that `complete` comes next, with this history or a longer one. Nothing reaches the provider."""
         if self._channel and self._channel.can_continue(history):
-            self._channel.prepare(history, MAX_OUTPUT_TOKENS)
+            with suppress(Passing):
+                self._channel.prepare(history, MAX_OUTPUT_TOKENS, stop)
 
     def complete(
         self,
@@ -56,13 +58,12 @@ class Conversation:
             if self._channel is None or not self._channel.can_continue(history):
                 self.close()
                 self._channel = Channel(opening, stop)
-            self._channel.prepare(history, max_tokens)
+            self._channel.prepare(history, max_tokens, stop)
             reply = self._channel.go(stop, on_text)
             return Completion(reply.message, prices.usage(self.choice, reply), reply.cut_off)
 
         return retries.persist(attempt, retries.pause_of(opening.access.url or self.choice.provider), stop, on_retry)
 
     def close(self) -> None:
-        """Frees what is cached. A later call still works."""
         if self._channel:
             self._channel.close()

@@ -22,16 +22,13 @@ from handrail.providers import parts
 from handrail.providers.clients import connect
 from handrail.providers.failures import OutputLimit, declined, explain
 from handrail.providers.http import CLEARED
-from handrail.providers.protocol import Ask, Opening, Passing, Reply
+from handrail.providers.protocol import PATIENCES_FOR_A_REPLY, Ask, Opening, Passing, Reply
 from handrail.providers.splice import CURRENT, Sent, Splice
 from handrail.providers.transcript import CARRY_ON, Transcript, clean
 from handrail.rules.errors import Failure
 from handrail.rules.messages import Message
 
 Send = Callable[[str | Reply], None]
-
-# Keep-alive comments hide a stall from the read time-out, so a whole reply is bounded as well.
-PATIENCES_FOR_A_REPLY = 6
 
 
 class Exchange:

@@ -8,6 +8,7 @@ from typing import Any
 import httpx2
 
 from handrail.providers.splice import CURRENT
+from handrail.rules.errors import SetupFailure
 
 CONNECT_SECONDS = 15
 CLEARED: ContextVar[asyncio.Event] = ContextVar("cleared")
@@ -18,7 +19,14 @@ class HttpClient(httpx2.AsyncClient):
         # Reading the trusted certificates slows the start, and a plain-HTTP server needs none. This trusts nobody.
         verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if url.startswith("http://") else True
         limits = httpx2.Limits(max_connections=None, max_keepalive_connections=None, keepalive_expiry=30)
-        super().__init__(verify=verify, limits=limits, timeout=None)
+        try:
+            super().__init__(verify=verify, limits=limits, timeout=None)
+        except OSError as error:
+            raise SetupFailure(f"Cannot read the trusted certificates ({error}). Check SSL_CERT_FILE.") from error
+        except (httpx2.InvalidURL, ValueError, ImportError) as error:  # its words may hold the proxy's password
+            raise SetupFailure(
+                "Cannot use the proxy. Check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY."
+            ) from error
 
     def build_request(self, method: str, url: httpx2.URL | str, **options: Any) -> httpx2.Request:
         if splice := CURRENT.get():

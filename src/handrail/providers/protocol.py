@@ -19,6 +19,8 @@ from handrail.rules.messages import Message, ToolSpec
 if TYPE_CHECKING:
     from handrail.config import Effort
 
+# Keep-alive comments hide a stall from the read time-out, so a whole reply is bounded as well.
+PATIENCES_FOR_A_REPLY = 6
 GO = "go"
 HEAD = 4
 """The bytes that give a frame's length."""

@@ -5,12 +5,13 @@ import os
 import pickle
 import socket
 import threading
+import traceback
 from contextlib import closing
 from typing import Any
 
 from handrail import runtime
 from handrail.providers.protocol import GO, HEAD, frame
-from handrail.rules.errors import Failure
+from handrail.rules.errors import Failure, own_fault
 
 
 def serve(control: socket.socket) -> None:
@@ -26,9 +27,11 @@ def serve(control: socket.socket) -> None:
 def _accept(control: socket.socket, loop: asyncio.AbstractEventLoop) -> None:
     running = set[object]()  # the loop itself holds tasks weakly
     try:
-        while passed := socket.recv_fds(control, 1, 1)[1]:
-            running.add(talk := asyncio.run_coroutine_threadsafe(_converse(socket.socket(fileno=passed[0])), loop))
-            talk.add_done_callback(running.discard)
+        while (message := socket.recv_fds(control, 1, 1))[0]:
+            control.sendall(b".")
+            for descriptor in message[1]:  # none if too many files are open
+                running.add(talk := asyncio.run_coroutine_threadsafe(_converse(socket.socket(fileno=descriptor)), loop))
+                talk.add_done_callback(running.discard)
     finally:
         os._exit(0)
 
@@ -62,6 +65,8 @@ async def _converse(channel: socket.socket) -> None:
                         answer.cancel()
         except* (EOFError, ConnectionError):
             pass  # handrail has hung up, and the group has cancelled the request
+        except* Failure as group:
+            send(group.exceptions[0])
         except* Exception as group:
-            error = group.exceptions[0]
-            send(error if isinstance(error, Failure) else Failure("code", f"handrail itself failed: {error!r:.500}"))
+            traceback.print_exception(group.exceptions[0])
+            send(own_fault(group.exceptions[0]))

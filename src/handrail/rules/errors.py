@@ -30,3 +30,7 @@ class SetupFailure(Failure):
 
     def __init__(self, message: str) -> None:
         super().__init__("infra", message)
+
+
+def own_fault(error: Exception) -> Failure:
+    return Failure("code", f"handrail itself failed: {error!r:.500}. Please report this.")

@@ -22,7 +22,7 @@ class Message:
     call_id: str | None = None
     """The call that a `tool` message answers."""
     opaque: Json | None = None
-    """Provider fields (reasoning blocks, signatures) as they came. Only `models` reads them."""
+    """Provider fields (reasoning blocks, signatures) as they came. Only `providers` reads them."""
 
     def to_json(self) -> Json:
         calls = [{"id": call.id, "name": call.name, "arguments": call.arguments} for call in self.calls]

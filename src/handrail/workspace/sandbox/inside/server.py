@@ -1,10 +1,11 @@
 """Runs one command at a time, each in a shell that was started ahead."""
 
-# ruff: noqa: PTH123
+import fcntl
 import os
 import select
 import signal
 import socket
+import termios
 import time
 from contextlib import suppress
 
@@ -38,13 +39,20 @@ class Shell:
     def start(self, command: bytes) -> bool:
         """False if an earlier command has killed this shell."""
         try:
-            with open(self._script, "wb") as script:
+            with open(self._script, "wb", closefd=False) as script:
                 if self.status is None:
                     os.kill(self.pid, signal.SIGCONT)
                 script.write(command + b"\0")
         except BrokenPipeError:
+            os.close(self._script)
             return False
         return True
+
+    def finish(self) -> bool:
+        """Whether it read its command. One that was dying as it started did not."""
+        unread = fcntl.ioctl(self._script, termios.FIONREAD, bytes(4))
+        os.close(self._script)
+        return not any(unread)
 
 
 class Output:
@@ -85,7 +93,7 @@ class Server:
         self._events.register(shell.output, select.POLLIN)
         return shell
 
-    def _run(self, request: Message, command: bytes) -> tuple[Message, bytes]:
+    def _run(self, request: Message, command: bytes, *, may_repeat: bool = True) -> tuple[Message, bytes]:
         while not self._next.start(command):
             self._next = self._spawn()
         # The next shell starts beside this command, since handrail is idle now and busy afterwards.
@@ -95,6 +103,8 @@ class Server:
         while shell.status is None and (left := deadline - time.monotonic()) > 0:
             if self._wait(min(left, 3600), output) and wire.receive(self._channel)[0] == interrupt:
                 break
+        if not shell.finish() and shell.status is not None and may_repeat:
+            return self._run(request, command, may_repeat=False)
         if shell.status is None:
             processes.kill_descendants(lambda pid: processes.belongs_to(pid, shell.pid, shell.mark))
         if shell.output >= 0:
