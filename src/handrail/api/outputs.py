@@ -207,8 +207,9 @@ class Round(Stored):
     unattended: bool
     repository: str | None
     base_branch: str | None
-    branch: str | None
-    commit: str | None
+    branch: str | None = Field(description="Its name, which is chosen before the branch is in the repository.")
+    commit: str | None = Field(description="The head of the round's work.")
+    pushed: str | None = Field(description="Where handrail last put the branch in the repository. Null before that.")
     pull_request: str | None
     tasks: list[TaskSummary]
     criteria: list[Criterion]

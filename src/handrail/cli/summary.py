@@ -43,7 +43,7 @@ def of_round(actor: Actor, round: Json) -> str:
     facts = {
         "Why": round["reason"],
         "Repository": round["repository"],
-        "Branch": round["branch"] and f"{round['branch']} at {(round['commit'] or '')[:12]}".removesuffix(" at "),
+        "Branch": round["branch"] and _branch(round),
         "Pull request": round["pull_request"],
         "Criteria": ", ".join(f"{count} {status}" for status, count in counts.items()),
         "Spent": spend(round["usage"]),
@@ -55,6 +55,13 @@ def of_round(actor: Actor, round: Json) -> str:
         lines.append(f"  {task['key']:<12} {short(task['title'], 72)} ({progress(task)}){why}")
     blocks = ["\n".join(lines), *(of_item(actor, item) for item in round["waiting"]), *_resumption(round)]
     return "\n\n".join(blocks)
+
+
+def _branch(round: Json) -> str:
+    if not round["pushed"]:
+        return f"{round['branch']} (not in the repository)"
+    behind = "" if round["pushed"] == round["commit"] else " (without the newest work)"
+    return f"{round['branch']} at {round['pushed'][:12]}{behind}"
 
 
 def of_item(actor: Actor, item: Json) -> str:

@@ -43,7 +43,7 @@ def compose(tx: Tx, round: Row, final: Json | None) -> str:
     returned = tx.find(tables.submissions, round_id=round.id, status="returned")
     criteria, standing = views.criteria(tx, round, own), proofs.standing(merged)
     proven = sum(criterion["status"] == "proven" for criterion in criteria)
-    where = f" on {code(round.branch)} at {code(round.tip[:10])}" if round.branch else ""
+    where = f" on {code(round.branch)} at {code(round.tip[:10])}" if _is_on_branch(round) else ""
     state = "in progress" if round.state == "open" else round.state
     lead = f"**{proven} of {len(criteria)} criteria proven**{where}. The round is {state}. {_text(round.reason or '')}"
     numbers = {task.key: task.n for task in own}
@@ -157,8 +157,13 @@ def _assumptions(tx: Tx, round: Row, merged: Sequence[Row]) -> list[str]:
     ]
 
 
+def _is_on_branch(round: Row) -> bool:
+    """A delivery's report is also its pull request's body, so it is written as for the published branch."""
+    return round.state == "delivered" or (round.tip is not None and round.tip == views.pushed(round))
+
+
 def _how_to_run(tx: Tx, round: Row) -> str:
-    if not round.branch or round.tip == round.base_commit:
+    if not _is_on_branch(round):
         return ""
     setup, test = (execution.command(tx, round, name) for name in ("setup_command", "test_command"))
     lines = [setup, test and test.replace("{args}", "").strip()]

@@ -32,14 +32,24 @@ def every(tx: Tx, round: Row, kind: str) -> list[Row]:
     return tx.find(artifacts, **_scope(round, kind))
 
 
+def of_rounds(tx: Tx, rounds: list[Row], kind: str) -> list[Row]:
+    """Every version, oldest first."""
+    return tx.find(artifacts, round_id=tuple(round.id for round in rounds), kind=kind)
+
+
 def module_map(tx: Tx, project_id: str) -> Row | None:
     return tx.last(artifacts, project_id=project_id, kind="module_map")
 
 
 def stories(tx: Tx, round: Row) -> list[Json]:
+    return stories_of_rounds(tx, [round])[round.id]
+
+
+def stories_of_rounds(tx: Tx, rounds: list[Row]) -> dict[str, list[Json]]:
     """Those that execution works from, or before it the newest."""
-    artifact = tx.get(artifacts, round.stories_id) if round.stories_id else newest(tx, round, "stories")
-    return artifact.content["stories"] if artifact else []
+    pinned = {round.id: round.stories_id for round in rounds}
+    usable = [row for row in of_rounds(tx, rounds, "stories") if pinned[row.round_id] in (None, row.id)]
+    return {id: [] for id in pinned} | {row.round_id: row.content["stories"] for row in usable}
 
 
 def threat_models(tx: Tx, round: Row) -> dict[str, Json]:

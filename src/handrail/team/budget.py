@@ -21,9 +21,13 @@ def _total(column: sa.ColumnElement[int], name: str) -> sa.Label[float]:
     return sa.cast(sa.func.coalesce(sa.func.sum(column), 0), sa.Double).label(name)
 
 
-_IN_ROUND = agents.c.round_id == sa.bindparam("round")
 _USAGE = sa.select(*(_total(agents.c[name], name) for name in _COUNTERS))
-_ROUND_USAGE = _USAGE.where(_IN_ROUND)
+_ROUND_USAGE = (
+    _USAGE.add_columns(rounds_table.c.id)
+    .outerjoin_from(rounds_table, agents)
+    .where(rounds_table.c.id.in_(sa.bindparam("rounds", expanding=True)))
+    .group_by(rounds_table.c.id)
+)
 _STANDING = (
     sa.select(
         rounds_table.c.budget_usd,
@@ -36,7 +40,7 @@ _STANDING = (
         _total(sa.case((agents.c.reserved_usd.is_(None), agents.c.reserved_tokens)), "held_unpriced"),
     )
     .join_from(rounds_table, agents)
-    .where(_IN_ROUND)
+    .where(agents.c.round_id == sa.bindparam("round"))
     .group_by(rounds_table.c.budget_usd, rounds_table.c.token_budget)
 )
 
@@ -97,7 +101,11 @@ def booked(agent: Row, usage: Usage) -> Json:
 
 
 def usage(tx: Tx, round_id: str) -> Json:
-    return _shown(tx.rows(_ROUND_USAGE, round=round_id)[0])
+    return usage_of_rounds(tx, (round_id,))[round_id]
+
+
+def usage_of_rounds(tx: Tx, round_ids: tuple[str, ...]) -> dict[str, Json]:
+    return {row.id: _shown(row) for row in tx.rows(_ROUND_USAGE, rounds=round_ids)}
 
 
 def usage_by_agent(tx: Tx, **match: str) -> list[Json]:

@@ -41,12 +41,19 @@ WAITING = {
     actions: actions.c.status == "pending",
     questions_table: questions_table.c.status == "open",
 }
-_OF_ROUND = [t.select().where(t.c.round_id == sa.bindparam("round"), waits) for t, waits in WAITING.items()]
+_ROUNDS: sa.BindParameter[Any] = sa.bindparam("rounds", expanding=True)
+_OF_ROUNDS = [table.select().where(table.c.round_id.in_(_ROUNDS), waits) for table, waits in WAITING.items()]
 
 
 def of_round(tx: Tx, round_id: str) -> list[Json]:
-    rows = [row for statement in _OF_ROUND for row in tx.rows(statement, round=round_id)]
-    return [item(tx, row) for row in sorted(rows, key=_age)]
+    return of_rounds(tx, (round_id,))[round_id]
+
+
+def of_rounds(tx: Tx, round_ids: tuple[str, ...]) -> dict[str, list[Json]]:
+    found: dict[str, list[Json]] = {id: [] for id in round_ids}
+    for row in sorted((row for each in _OF_ROUNDS for row in tx.rows(each, rounds=round_ids)), key=_age):
+        found[row.round_id].append(item(tx, row))
+    return found
 
 
 @query

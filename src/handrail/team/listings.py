@@ -123,7 +123,7 @@ def readiness(tx: Tx, actor: Actor, project_id: str) -> Json:
 
 @query
 def rounds(tx: Tx, actor: Actor, project_id: str, after: str | None = None, limit: int = MOST) -> list[Json]:
-    return [views.describe(tx, row) for row in _of_project(tx, actor, tables.rounds, project_id, after, limit)]
+    return views.describe_each(tx, _of_project(tx, actor, tables.rounds, project_id, after, limit))
 
 
 @query

@@ -5,9 +5,9 @@ from handrail.rules.actors import Actor
 from handrail.rules.errors import Refusal
 from handrail.rules.messages import Json
 from handrail.store.db import query
-from handrail.store.tables import jobs, projects, rounds
+from handrail.store.tables import jobs, projects, rounds, tasks
 from handrail.store.tx import Row, Tx
-from handrail.team import access, artifacts, budget, inbox, questions, tasks
+from handrail.team import access, artifacts, budget, inbox, questions
 from handrail.team.rounds import ENDED
 
 UNFINISHED = ("open", "delivered", "failed")
@@ -38,30 +38,62 @@ def is_busy(tx: Tx, round_id: str) -> bool:
 
 
 def describe(tx: Tx, row: Row) -> Json:
-    waiting, own = inbox.of_round(tx, row.id), tasks.of_round(tx, row.id)
-    return {name: getattr(row, name) for name in _ROUND} | {
-        "title": title(tx, row),
-        "status": _status(row, waiting),
-        "repository": tx.get(projects, row.project_id).location,
-        "commit": row.tip,
-        "tasks": [{name: getattr(task, name) for name in _TASK} for task in own],
-        "criteria": criteria(tx, row, own),
-        "waiting": waiting,
-        "usage": budget.usage(tx, row.id),
-        "budget_usd": row.budget_usd,
-    }
+    return describe_each(tx, [row])[0]
+
+
+def describe_each(tx: Tx, rows: list[Row]) -> list[Json]:
+    """The number of queries does not grow with the number of rounds."""
+    ids = tuple(row.id for row in rows)
+    waiting, usage = inbox.of_rounds(tx, ids), budget.usage_of_rounds(tx, ids)
+    titles, stories = _titles(tx, rows), artifacts.stories_of_rounds(tx, rows)
+    busy = {job.round_id for job in tx.find(jobs, round_id=ids)}
+    places = {each.id: each.location for each in tx.find(projects, id=tuple({row.project_id for row in rows}))}
+    own: dict[str, list[Row]] = {id: [] for id in ids}
+    for task in tx.find(tasks, round_id=ids):
+        own[task.round_id].append(task)
+    return [
+        {name: getattr(row, name) for name in _ROUND}
+        | {
+            "title": titles[row.id],
+            "status": _status(row, waiting[row.id], row.id in busy),
+            "repository": places[row.project_id],
+            "commit": row.tip,
+            "pushed": pushed(row),
+            "tasks": [{name: getattr(task, name) for name in _TASK} for task in own[row.id]],
+            "criteria": _criteria(stories[row.id], own[row.id]),
+            "waiting": waiting[row.id],
+            "usage": usage[row.id],
+            "budget_usd": row.budget_usd,
+        }
+        for row in rows
+    ]
+
+
+def pushed(row: Row) -> str | None:
+    """Where handrail last put the branch in the project's repository. A remote one gets it only by publishing."""
+    commit: str | None = row.pushed or row.published
+    return commit
 
 
 def title(tx: Tx, row: Row) -> str:
-    return str(brief.content["title"] if (brief := artifacts.newest(tx, row, "brief")) else row.title)
+    return _titles(tx, [row])[row.id]
+
+
+def _titles(tx: Tx, rows: list[Row]) -> dict[str, str]:
+    briefs = artifacts.of_rounds(tx, rows, "brief")
+    return {row.id: row.title for row in rows} | {brief.round_id: brief.content["title"] for brief in briefs}
 
 
 def criteria(tx: Tx, row: Row, own: list[Row]) -> list[Json]:
+    return _criteria(artifacts.stories(tx, row), own)
+
+
+def _criteria(stories: list[Json], own: list[Row]) -> list[Json]:
     """A criterion that several tasks share stands as the weakest of them does."""
     outcomes = {(name, task.outcomes.get(name, "open")) for task in own for name in task.criteria}
     return [
         {"id": name, "text": text, "status": next((s for s in _WEAKEST_FIRST if (name, s) in outcomes), "open")}
-        for name, text in plans.criteria(artifacts.stories(tx, row)).items()
+        for name, text in plans.criteria(stories).items()
     ]
 
 
@@ -69,10 +101,10 @@ def has_stopped(round: Json) -> bool:
     return any(item["type"] in questions.HALTS for item in round["waiting"])
 
 
-def _status(row: Row, waiting: list[Json]) -> str:
+def _status(row: Row, waiting: list[Json], has_jobs: bool) -> str:
     if row.state in ENDED:
         return str(row.state)
-    if is_busy(row.id):
+    if has_jobs:
         return "running"
     if any(item["type"] == "spend" for item in waiting):
         return "over_budget"
