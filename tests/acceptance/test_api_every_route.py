@@ -117,7 +117,9 @@ def test_every_route_refuses_those_below_its_role_and_admits_that_role(desk, ids
             assert status(people[role].headers, *route) == (404 if hidden else 403), (name, role)
     assert desk.list("sessions") == before
     for least, name, route in guarded:
-        assert status(people[least].headers, *route) in (200, 201, 202, 204, 400, 409), name
+        # This project has no finding to waive.
+        admitted = (422,) if name == "waive_finding" else (200, 201, 202, 204, 400, 409)
+        assert status(people[least].headers, *route) in admitted, name
 
 
 def test_lists_across_projects_show_only_what_is_ones_own(desk):

@@ -4,10 +4,10 @@ import json
 import threading
 
 from support import repos
-from support.api import Desk
-from support.model import call, say, script
+from support.api import Desk, problem
+from support.model import call, say, script, together
 from support.product import wait_for
-from support.replies import brief, build, plan, report, small_project, stories
+from support.replies import TEST, brief, build, plan, report, small_project, stories, write
 
 ON_BOTH_DATABASES = True
 
@@ -119,9 +119,21 @@ def test_cancelling_a_turn_leaves_the_agent_listening(desk):
 
 def test_settings_change_one_at_a_time(desk):
     desk.api.ok("PATCH", desk.project, test_command="make test", max_parallel=4)
-    desk.api.post(f"{desk.project}/waivers", finding="abc123")
     changed = desk.api.ok("PATCH", desk.project, test_command=None)
-    assert changed.items() >= {"test_command": None, "max_parallel": 4, "pace": "guided", "waived": ["abc123"]}.items()
+    assert changed.items() >= {"test_command": None, "max_parallel": 4, "pace": "guided"}.items()
+
+
+def test_only_a_finding_that_secops_objected_to_in_the_project_can_be_waived(desk, tmp_path):
+    risky = together(build("greet"), write(loader="def load(text):\n    return eval(text)\n"), report("greet"))
+    desk.server.model.answer = script(dev=[risky, call("report_blocked", reason="It needs eval.")])
+    api = desk.api
+    own = "/projects/" + api.post("/projects", name="Loader", repository=str(small_project(tmp_path / "app")))["id"]
+    round = "/rounds/" + api.post(f"{own}/rounds", request="Greet", kind="fix", test_command=TEST)["id"]
+    wait_for(lambda: api.get(round)["status"] == "waiting", "the blocked task")
+    [finding] = api.items(f"{round}/tasks")[0]["submissions"][0]["gates"]["findings"]
+    api.refused(422, "invalid", "POST", f"{desk.project}/waivers", finding=finding)
+    assert finding in problem(api.send("POST", f"{own}/waivers", finding="abc123"), 422, "invalid")["detail"]
+    assert [api.post(f"{own}/waivers", finding=finding)["waived"] for _ in range(2)] == [[finding]] * 2
 
 
 def test_a_branch_merged_by_hand_shows_as_merged(api_server, tmp_path):

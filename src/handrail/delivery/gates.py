@@ -39,6 +39,8 @@ class Record:
     """A line for each gate that has passed."""
     objected: str | None = None
     """The gate that sent it back."""
+    findings: list[str] = field(default_factory=list)
+    """The ids of those that SecOps objected to, which can be waived."""
 
 
 def advance(submission_id: str, stop: Stop) -> None:
@@ -146,6 +148,7 @@ def _run_gates(round: Row, submission: Row, record: Record, stop: Stop) -> None:
     with telemetry.span("gate secops"):
         scanned = secops.check(submission, added, files)
     record.attention += scanned.notes
+    record.findings = scanned.objected_to
     if scanned.objection:
         raise Objection("secops", scanned.objection)
     record.passed["secops"] = f"{len(scanned.notes)} notes" if scanned.notes else "no findings"

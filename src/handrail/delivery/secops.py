@@ -16,6 +16,7 @@ _MOST_SHOWN = 20
 class Scanned:
     objection: str | None
     notes: list[str]
+    objected_to: list[str]
 
 
 def check(submission: Row, added: dict[str, set[int]], files: dict[str, bytes]) -> Scanned:
@@ -29,10 +30,11 @@ def check(submission: Row, added: dict[str, set[int]], files: dict[str, bytes]) 
         if finding not in grave
     ]
     if not grave:
-        return Scanned(None, notes[:_MOST_SHOWN])
-    listed = "\n".join(f"- {_told(finding)} (finding {finding.id})" for finding in grave[:_MOST_SHOWN])
+        return Scanned(None, notes[:_MOST_SHOWN], [])
+    shown = grave[:_MOST_SHOWN]
+    listed = "\n".join(f"- {_told(finding)} (finding {finding.id})" for finding in shown)
     advice = "Remove the cause; a secret belongs in the environment. Only a maintainer can waive a finding."
-    return Scanned(f"SecOps objects:\n{listed}\n{advice}", notes[:_MOST_SHOWN])
+    return Scanned(f"SecOps objects:\n{listed}\n{advice}", notes[:_MOST_SHOWN], [finding.id for finding in shown])
 
 
 def _told(finding: Finding) -> str:

@@ -10,9 +10,10 @@ from handrail.rules.actors import Actor, Rank
 from handrail.rules.errors import Refusal
 from handrail.rules.messages import Json
 from handrail.rules.roster import DEVELOPER
+from handrail.rules.text import some
 from handrail.store import log
 from handrail.store.db import operation, snapshot, transaction
-from handrail.store.tables import members, projects, users
+from handrail.store.tables import members, projects, submissions, users
 from handrail.store.tx import Row, Tx
 from handrail.team import access, artifacts, repository, sessions, wakeups
 
@@ -86,8 +87,11 @@ def set_module_map(tx: Tx, actor: Actor, project_id: str, content: Json, session
 def waive(tx: Tx, actor: Actor, project_id: str, finding_id: str) -> None:
     """From now on SecOps does not object to this finding."""
     project = access.fetch(tx, actor, projects, project_id, "maintainer")
-    if not finding_id.strip():
-        raise Refusal("invalid", "finding: give the id that SecOps showed.")
+    returned = reversed(tx.find(submissions, project_id=project_id, status="returned"))
+    known = list(dict.fromkeys(id for submission in returned for id in submission.gates.get("findings", ())))
+    if finding_id not in known:
+        others = f"It has objected to {some(known)}." if known else "There is nothing to waive."
+        raise Refusal("invalid", f"finding: SecOps has not objected to {finding_id[:60]!r} in this project. {others}")
     if finding_id not in project.waived:
         tx.update(projects, project_id, waived=[*project.waived, finding_id])
         record(tx, actor, project_id, "finding.waived", finding_id=finding_id)

@@ -155,7 +155,7 @@ def raise_max_parallel(actor: Caller, project_id: str, body: inputs.Width) -> Js
 
 @router.post("/projects/{project_id}/waivers", response_model=outputs.Project)
 def waive_finding(actor: Caller, project_id: str, body: inputs.Waiver) -> Json:
-    """From now on SecOps does not object to this finding. Takes a maintainer."""
+    """From now on SecOps does not object to this finding, which must be one that it showed. Takes a maintainer."""
     projects.waive(actor, project_id, body.finding)
     return listings.project(actor, project_id)
 
