@@ -10,7 +10,6 @@ from handrail.rules.stop import Stop
 from handrail.rules.text import some
 from handrail.store import tables
 from handrail.store.db import snapshot, transaction
-from handrail.store.encoding import new_id
 from handrail.store.tx import Row
 from handrail.team import artifacts, branch, handoffs, repository, rounds, sessions, tasks, wakeups
 from handrail.workspace import git
@@ -100,8 +99,9 @@ def _take_in_other_commits(round: Row, location: str, stop: Stop) -> bool:
 
 def add_join(round: Row, other: str, name: str, facts: str, *, is_base: bool = False) -> None:
     """A task whose worktree holds the delivery merged onto `other`, conflict markers and all."""
-    clone, task_id = repository.clone(round.project_id), new_id("tsk")
+    clone, task_id = repository.clone(round.project_id), _next_join_id(round)
     clone.keep(f"{round.id}/{other}", other)
+    remove_unborn_join(round)
     clone.checkout(bench.task_place(round.project_id, task_id), other).rebase(round.tip, other)
     description = (
         f"Your worktree holds the delivery merged with {name}. {facts}\n"
@@ -109,6 +109,20 @@ def add_join(round: Row, other: str, name: str, facts: str, *, is_base: bool = F
     )
     joins = {"tip": round.tip, "other": other, "is_base": is_base}
     add_repair(round, f"Merge with {name}", description, id=task_id, start=other, joins=joins)
+
+
+def remove_unborn_join(round: Row) -> None:
+    """The worktree that `add_join` had made when a kill, or the round's end, kept it from adding the task."""
+    place = bench.task_place(round.project_id, _next_join_id(round))
+    if place.exists():
+        bench.remove(round.project_id, place)
+
+
+def _next_join_id(round: Row) -> str:
+    """Not random, so that a worktree whose task was never stored can be found."""
+    with snapshot() as tx:
+        earlier = sum(bool(task.joins) for task in tasks.of_round(tx, round.id))
+    return f"tsk_{round.id.partition('_')[2]}{earlier}"
 
 
 def add_repair(round: Row, title: str, description: str, **columns: object) -> None:

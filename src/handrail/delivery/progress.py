@@ -66,6 +66,7 @@ def _fail(round: Row) -> None:
 def tidy(round: Row) -> None:
     """Removes every checkout of the round, except a task's that holds unmerged work."""
     suite.remove_checkouts(round)
+    finishing.remove_unborn_join(round)
     clone = repository.clone(round.project_id)
     clone.sweep_guards()
     with snapshot() as tx:
