@@ -4,6 +4,7 @@ import json
 import threading
 
 import pytest
+import sqlalchemy as sa
 
 from support.api import Desk, at_once
 from support.model import call, results, say, script
@@ -222,6 +223,22 @@ def test_ten_threat_models_make_three_offers(desk):
     assert [(offer["to_agent"], offer["artifact_id"], offer["status"]) for offer in offers] == [
         (name, written[0]["id"], "offered") for name in ("architect", "infra", "dev-lead")
     ]
+
+
+def test_an_offer_that_fails_is_reported_and_the_other_recipients_still_get_theirs(desk):
+    url = desk.server.env["HANDRAIL_DATABASE_URL"].replace("postgresql:", "postgresql+psycopg:")
+    engine = sa.create_engine(url or f"sqlite:///{desk.server.home}/handrail.db", poolclass=sa.NullPool)
+    with engine.begin() as connection:
+        # The database now refuses this project's offer to infra, which comes between the other two.
+        either = f"project_id = '{desk.id}' AND to_agent IN ('architect', 'infra')"
+        connection.exec_driver_sql(f"CREATE UNIQUE INDEX fault_{desk.id} ON handoffs (project_id) WHERE {either}")
+    play(desk, po=[stories("greet", security=True)], appsec=threat_models(1))
+    desk.bring("po")
+    desk.map_modules()
+    assert [offer["to_agent"] for offer in desk.list("handoffs", from_agent="appsec")] == ["architect", "dev-lead"]
+    [error] = desk.events("agent.error")
+    assert error["payload"]["message"].startswith("The offer to infra failed")
+    assert len(desk.list("artifacts", kind="threat_model")) == 1
 
 
 def test_appsec_skips_who_is_active_or_has_an_offer_and_that_is_no_error(desk):

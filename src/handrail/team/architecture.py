@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+import sqlalchemy as sa
+
 from handrail.rules.actors import SYSTEM, Actor
 from handrail.rules.errors import Refusal
 from handrail.rules.messages import Json
 from handrail.store import log
-from handrail.store.db import operation
+from handrail.store.db import cause_of, operation
 from handrail.store.tables import agents, rounds
 from handrail.store.tables import sessions as sessions_table
 from handrail.store.tx import Row, Tx
@@ -64,8 +66,16 @@ def add_threat_model(tx: Tx, appsec: Row, content: Json) -> list[str]:
     for name in ("architect", *BUILDERS):
         turned_down = handoffs.was_rejected(tx, round.id, name, from_agent=appsec.name)
         if not turned_down and not handoffs.served(tx, round.project_id, name):
-            try:
-                handoffs.offer(actor, appsec.session_id, name, artifact.id)
-            except Refusal as refusal:
-                turns.record_error(tx, appsec, "policy", f"The offer to {name} failed: {refusal.detail}")
+            _offer_alone(tx, appsec, name, artifact)
     return unmodelled(tx, round)
+
+
+def _offer_alone(tx: Tx, appsec: Row, name: str, artifact: Row) -> None:
+    """A failure undoes only this offer. An outage passes through, since the whole step is then tried again."""
+    try:
+        with tx.connection.begin_nested():
+            handoffs.offer(turns.actor_of(appsec), appsec.session_id, name, artifact.id)
+    except Refusal as refusal:
+        turns.record_error(tx, appsec, "policy", f"The offer to {name} failed: {refusal.detail}")
+    except sa.exc.IntegrityError as error:
+        turns.record_error(tx, appsec, "infra", f"The offer to {name} failed: {cause_of(error)}.")
