@@ -2,20 +2,17 @@
 
 import base64
 import hashlib
-import io
 import json
 import os
 import shlex
-import shutil
 import socket
 import ssl
 import sys
-import tarfile
-import zipfile
 
 import pytest
 import trustme
 
+from support.packages import need, npm_registry, python_index, tarred, zipped
 from support.sandboxes import CONFINING, bench, put, run, running, sleeper
 
 __all__ = ["bench"]
@@ -29,27 +26,6 @@ def python(code):
 def curl(url, options=""):
     need("curl")
     return f"curl -sS -m 10 {options} {url}"
-
-
-def need(program):
-    if not shutil.which(program):
-        pytest.skip(f"{program} is not installed")
-
-
-def zipped(files):
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return buffer.getvalue()
-
-
-def tarred(files):
-    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz") as archive:
-        for name, content in files.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = len(content)
-            archive.addfile(entry, io.BytesIO(content.encode()))
-    return buffer.getvalue()
 
 
 @pytest.fixture
@@ -137,15 +113,7 @@ def test_credentials_are_added_outside_and_only_to_the_registrys_downloads(bench
 @CONFINING
 def test_uv_installs_from_a_private_index_once_and_locks_its_true_url(bench, tls):
     need("uv")
-    name, about = "tiny-1.0-py3-none-any.whl", "tiny-1.0.dist-info"
-    wheel = {
-        "tiny.py": "",
-        f"{about}/METADATA": "Metadata-Version: 2.1\nName: tiny\nVersion: 1.0\n",
-        f"{about}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-        f"{about}/RECORD": "",
-    }
-    files = {"/simple/tiny/": f'<a href="/{name}">{name}</a>'.encode(), f"/{name}": zipped(wheel)}
-    server = bench.serve(files, wants=LOGIN, tls=tls)
+    server = bench.serve(python_index(), wants=LOGIN, tls=tls)
     index = f"https://localhost:{server.server_port}/simple"
     put(bench.user / ".config/uv/uv.toml", f'[[index]]\nurl = "{index}"\ndefault = true\n')
     put(bench.user / ".netrc", "machine localhost login me password secret-word\n", 0o600)
@@ -160,12 +128,10 @@ def test_uv_installs_from_a_private_index_once_and_locks_its_true_url(bench, tls
 
 def test_npm_installs_from_a_scoped_registry_with_its_token(bench, tls, monkeypatch):
     need("npm")
-    files, package = {}, {"name": "@team/tiny", "version": "1.0.0"}
+    files = {}
     server = bench.serve(files, wants="Bearer secret-word", tls=tls)
     host = f"//localhost:{server.server_port}/"
-    versions = {"1.0.0": package | {"dist": {"tarball": f"https:{host}tiny.tgz"}}}
-    files["/@team%2ftiny"] = json.dumps({"name": "@team/tiny", "versions": versions}).encode()
-    files["/tiny.tgz"] = tarred({"package/package.json": json.dumps(package)})
+    files |= npm_registry(f"https:{host}", "@team/tiny")
     monkeypatch.setenv("TEAM_TOKEN", "secret-word")
     put(bench.user / ".npmrc", f"@team:registry=https:{host}\n{host}:_authToken=${{TEAM_TOKEN}}\n")
     result = run(bench.open(), "echo {} > package.json; npm install @team/tiny && cat ~/.npmrc && env")
