@@ -1,5 +1,6 @@
 import fcntl
 import hashlib
+import json
 import shlex
 import shutil
 import subprocess
@@ -114,6 +115,53 @@ def test_jest_and_vitest_are_read(run, node_modules, command):
     assert_one_of_each(run(files, line, readable=[node_modules]), command.split()[0], "a.test.js::", "b.test.js")
     alone = run(files, line, "a.test.js", "-t", "good", readable=[node_modules])
     assert (alone.passed, alone.failed, alone.skipped) == (("a.test.js::good",), (), ())
+
+
+@pytest.fixture
+def npm_test(run, node_modules):
+    def npm_test(script, files, *args):
+        files = {"package.json": json.dumps({"scripts": {"test": script}})} | files
+        command = f"ln -sfn {node_modules} node_modules; npm test"
+        return run(files, command, *args, readable=[node_modules])
+
+    return npm_test
+
+
+@needs("npm")
+@pytest.mark.parametrize("options", ["", "--parallel --jobs 2", "--no-warnings --reporter dot"])
+def test_mocha_is_read(npm_test, options):
+    files = {"test/a.js": f"const test = it; describe('suite', () => {{ {JS_TESTS} }})"}
+    assert_one_of_each(npm_test(f"mocha --bail {options}", files), "mocha", "test/a.js::suite > ")
+
+
+@needs("npm")
+@pytest.mark.parametrize("script", ["tape a.mjs | tail -1", "node a.mjs"])
+def test_tape_is_read_by_test_and_not_by_assertion(npm_test, script):
+    source = """import test from 'tape';
+test('suite', (suite) => {
+  suite.test('bad', (t) => { t.pass(); t.fail('boom'); t.end() });
+  suite.test('good', (t) => { t.plan(2); t.pass(); t.comment('not ok'); setTimeout(t.pass) });
+  suite.test('later', { skip: true }, (t) => t.end());
+});"""
+    result = npm_test(script, {"a.mjs": source})
+    assert (result.runner, result.failed) == ("tape", ("a.mjs::suite > bad",))
+    assert (result.passed, result.skipped) == (("a.mjs::suite > good",), ("a.mjs::suite > later",))
+
+
+@needs("npm")
+@pytest.mark.parametrize(
+    ("script", "source", "failed"),
+    [
+        ("mocha", "require('missing')", "(loading the tests)"),
+        ("tape", "require('missing')", "(loading the tests)"),
+        ("mocha", "it('a', () => {}); it('b', () => process.exit(0))", "(unfinished run)"),
+        ("tape", "require('tape')('b', () => process.exit(0))", "a.js::b"),
+        ("tape", "require('tape')('b', (t) => { t.plan(2); t.pass() })", "a.js::b"),
+    ],
+)
+def test_mocha_and_tape_fail_when_they_cannot_load_or_finish(npm_test, script, source, failed):
+    result = npm_test(script, {"a.js": source}, "a.js")
+    assert (result.failed, result.load_error) == ((failed,), "missing" in source)
 
 
 @needs("go")

@@ -1,5 +1,7 @@
 // Runs at the start of every Node under the test command. In Jest and Vitest it asks for their JSON report.
+// Mocha and tape are often started from a project's own script, so their probes attach when the library loads.
 const { existsSync, readFileSync, realpathSync } = require("node:fs");
+const Module = require("node:module");
 
 const report = `${__dirname}/${process.pid}.json`;
 const RUNNERS = {
@@ -13,6 +15,10 @@ const RUNNERS = {
     replaced: /^(--bail|--reporter|--outputFile(\.\w+)?)(=|$)/,
     options: ["--bail=0", "--reporter=default", "--reporter=json", `--outputFile.json=${report}`],
   },
+};
+const LIBRARIES = {
+  "./mocha.cjs": /\/node_modules\/mocha\/lib\/mocha\.c?js$/,
+  "./tape.cjs": /\/node_modules\/tape\/lib\/results\.js$/,
 };
 
 function without(args, replaced) {
@@ -60,4 +66,14 @@ if (process.env.HANDRAIL_REPORTS && existsSync(process.argv[1] ?? "")) {
       events.close();
     });
   }
+}
+
+if (process.env.HANDRAIL_REPORTS) {
+  const { load } = Module.prototype;
+  Module.prototype.load = function (file, ...rest) {
+    load.call(this, file, ...rest);
+    for (const [probe, pattern] of Object.entries(LIBRARIES)) {
+      if (pattern.test(file) && process.env.HANDRAIL_REPORTS) require(probe)(this.exports);
+    }
+  };
 }
