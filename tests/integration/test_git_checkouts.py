@@ -199,7 +199,7 @@ def test_combine_squashes_merges_or_fast_forwards(start):
     assert clone.files(clone.combine(base, unrelated, "Merge", squash=False)) == ["a", "b"]
 
 
-def test_eight_tasks_at_once_and_one_wins_the_branch(tmp_path):
+def test_eight_tasks_at_once_each_keep_their_commit(tmp_path):
     source, path = Source(str(repository(tmp_path / "repo", {"a": ""}))), tmp_path / "clone.git"
 
     def task(number):
@@ -210,12 +210,11 @@ def test_eight_tasks_at_once_and_one_wins_the_branch(tmp_path):
         done = checkout.snapshot(base, "Work")
         clone.keep(f"tasks/{number}", done)
         checkout.remove()
-        return done, clone.move("refs/heads/delivery", done, None)
+        return done
 
     with ThreadPoolExecutor(8) as pool:
-        [winner] = [done for done, won in pool.map(task, range(8)) if won]
-    assert Clone(path).head("refs/heads/delivery") == winner
-    assert Clone(path).move("refs/heads/delivery", winner, None)
+        commits = list(pool.map(task, range(8)))
+    assert [Clone(path).head(f"refs/kept/tasks/{number}") for number in range(8)] == commits
     assert not any((tmp_path / "work").iterdir())
 
 

@@ -110,13 +110,13 @@ def test_birth_to_branch_is_finished_after_a_kill_at_any_git_command(tmp_path):
         base = clone.fetch(Source(str(folder / "repo")), "main")
         checkout = clone.checkout(folder / "work", base)
         write(checkout.path, {"a": "1"})
-        clone.move("refs/heads/work", checkout.snapshot(base, "Work"), None)
+        clone.keep("work", checkout.snapshot(base, "Work"))
 
     for number in count(1, 2):
         folder = tmp_path / str(number)
         killed = dies(folder, ORPHAN.format(number=number), lambda folder=folder: job(folder))
         job(folder)
-        assert files(folder / "clone.git", "work") == {"a": "1"}
+        assert files(folder / "clone.git", "refs/kept/work") == {"a": "1"}
         assert git(folder / "repo", "rev-list", "--count", "main") == "1"
         assert not list(folder.rglob("*.lock"))
         if not killed:
@@ -130,12 +130,12 @@ def test_a_half_made_checkout_and_stale_locks_are_mended(merge):
     assert dies(folder, torn("--reset -u"), lambda: clone.checkout(folder / "second", done))
     checkout = clone.checkout(folder / "second", done)
     assert (checkout.path / "m").read_text() == BIG
-    write(clone.path, {"refs/heads/work.lock": "", "shallow.lock": ""})
+    write(clone.path, {"refs/kept/work.lock": "", "shallow.lock": ""})
     (checkout.path / "m").unlink()
     assert dies(folder, torn("--reset -u"), lambda: checkout.reset(done))
     checkout.reset(done)
     assert (checkout.path / "m").read_text() == BIG
-    assert clone.move("refs/heads/work", done, None)
+    clone.keep("work", done)
     clone.fetch(Source(str(folder / "repo")), "main")
     assert leftovers(folder) == []
 

@@ -13,7 +13,7 @@ from handrail.cli import narration, startup, summary
 from handrail.cli.output import complain, note, show
 from handrail.rules.actors import Actor
 from handrail.rules.messages import Json
-from handrail.rules.roster import DEVELOPER
+from handrail.rules.roster import DEVELOPER, first_agent
 from handrail.team import views, watching
 
 _POLL = 0.05
@@ -75,7 +75,7 @@ def work(actor: Actor, round_id: str, *, ask: bool, introduce: Callable[[], None
             if introduce:
                 introduce()
             elif row.state == "open":
-                startup.warm(DEVELOPER if row.kind == "fix" or row.plan_id else "creative", row.model)
+                startup.warm(DEVELOPER if row.plan_id else first_agent(row.kind), row.model)
             with _watcher(actor, round_id, ask and can_ask()) as watcher:
                 while not worker.failure:
                     try:

@@ -46,4 +46,4 @@ def unfinished(named: str | None) -> tuple[Actor, str]:
 def under_way(named: str | None) -> tuple[Actor, str]:
     from handrail.team import rounds
 
-    return newest(named, rounds.OPEN)
+    return newest(named, rounds.LIVE)

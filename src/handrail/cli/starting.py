@@ -10,7 +10,7 @@ from handrail.cli import home, serving, startup
 from handrail.cli import request as requests
 from handrail.cli.options import AsJson, Model, Setup, Test, Yes
 from handrail.cli.output import note
-from handrail.rules.roster import DEVELOPER
+from handrail.rules.roster import first_agent
 
 Request = Annotated[str, Argument(metavar="REQUEST", help="Text, @FILE, - for standard input, or an issue's URL.")]
 Repo = Annotated[
@@ -106,12 +106,11 @@ def _start(repo: str | None, request: str, as_json: bool, **settings: Any) -> in
         from handrail.workspace import sandbox
 
     options = starting.Options(**settings)
-    startup.warm("creative" if options.kind == "build" else DEVELOPER, options.model)
-    if home.is_new():
-        starting.check_at(repo, request, options)
+    startup.warm(first_agent(options.kind), options.model)
+    surveyed = starting.survey(repo, request, options) if home.is_new() else None
     sandbox.kind()
     actor = users.administrator()
-    round = starting.start_at(actor, repo, request, options)
+    round = starting.start_at(actor, repo, request, options, surveyed)
 
     def introduce() -> None:
         place = views.round(actor, round.id)["repository"]

@@ -6,13 +6,15 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from handrail import config
-from handrail.delivery import progress
+from handrail.agents import bench, leftovers
+from handrail.delivery import repairs, suite
+from handrail.rules.plans import UNDER_WAY
 from handrail.store import tables
 from handrail.store.db import snapshot, transaction
-from handrail.store.tx import Tx
-from handrail.team import rounds
+from handrail.store.tx import Row, Tx
+from handrail.team import repository, rounds, tasks
 from handrail.workspace import removal
-from handrail.workspace.git import files
+from handrail.workspace.git import Checkout, files
 
 KEEP_FOR = timedelta(days=14)
 
@@ -21,6 +23,28 @@ _LAST_EVENT = (
     .join_from(tables.sessions, tables.events)
     .where(tables.sessions.c.project_id == sa.bindparam("project"), tables.events.c.seq == tables.sessions.c.seq)
 )
+
+
+def tidy(round: Row) -> None:
+    """Removes every checkout of the round, except a task's that holds unmerged work."""
+    suite.remove_checkouts(round)
+    repairs.remove_unborn_join(round)
+    clone = repository.clone(round.project_id)
+    clone.sweep_guards()
+    with snapshot() as tx:
+        begun = [task for task in tasks.of_round(tx, round.id) if task.start]
+        resting = tx.find(tables.agents, round_id=round.id, status="idle")
+    # A kill just after a turn's last commit leaves its view behind.
+    for view in (bench.view_place(agent) for agent in resting):
+        if view.exists():
+            bench.remove(round.project_id, view)
+    for task in begun:
+        checkout = Checkout(clone, bench.task_place(round.project_id, task.id))
+        if not checkout.path.exists() or task.status in UNDER_WAY:
+            continue
+        is_spent = task.status == "merged" or not checkout.exists()
+        if is_spent or not clone.changes(task.start, leftovers.work(clone, checkout, task.start, "Unmerged work")):
+            bench.remove(round.project_id, checkout.path)
 
 
 def sweep(keep_for: timedelta = KEEP_FOR) -> None:
@@ -46,7 +70,7 @@ def _remove_checkouts(project_id: str, since: str) -> None:
             return
         ended = tx.find(tables.rounds, project_id=project_id, state=rounds.ENDED)
     for round in ended:
-        progress.tidy(round)
+        tidy(round)
 
 
 def _set_cache_aside(folder: Path, since: str) -> None:

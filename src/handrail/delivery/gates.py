@@ -8,7 +8,8 @@ from functools import partial
 from handrail import forges, telemetry
 from handrail.agents import bench, leftovers
 from handrail.delivery import attention, hooks, proofs, secops
-from handrail.delivery.suite import Suite, permit, with_permits
+from handrail.delivery.approvals import permit, with_permits
+from handrail.delivery.suite import Suite
 from handrail.rules import paths
 from handrail.rules.errors import Failure, Refusal, SetupFailure
 from handrail.rules.messages import Json
@@ -107,8 +108,8 @@ def _commit(round: Row, submission: Row, stop: Stop) -> Row:
 
 def _work(round: Row, submission: Row, task: Row, stop: Stop) -> str:
     place, start = bench.task_place(round.project_id, task.id), submission.start
-    with closing(bench.Bench(round, place, start, stop, partial(permit, round, submission.id))) as desk:
-        if edited := desk.checkout.submodule_edits(start):
+    with closing(bench.Bench(round, place, start, stop, partial(permit, round, submission.id))) as own:
+        if edited := own.checkout.submodule_edits(start):
             path, at = next(iter(edited.items()))
             raise Objection(
                 "commit",
@@ -116,12 +117,12 @@ def _work(round: Row, submission: Row, task: Row, stop: Stop) -> str:
                 f"cannot hold it. Undo those edits (`git show {at[:12]}:PATH` has the originals, by their paths in "
                 f"the submodule), or call report_blocked if {path} has to change.",
             )
-        commit = leftovers.work(desk.clone, desk.checkout, start, message(task.title))
+        commit = leftovers.work(own.clone, own.checkout, start, message(task.title))
         is_locked = any(paths.is_lock_file(file.name) for file in place.iterdir())
-        if is_locked and any(paths.is_manifest(change.path) for change in desk.clone.changes(start, commit)):
+        if is_locked and any(paths.is_manifest(change.path) for change in own.clone.changes(start, commit)):
             # The lock file follows the manifest. The tests gate meets a failure again, and reports it.
-            desk.set_up()
-            commit = leftovers.work(desk.clone, desk.checkout, start, message(task.title))
+            own.set_up()
+            commit = leftovers.work(own.clone, own.checkout, start, message(task.title))
         return commit
 
 

@@ -4,7 +4,8 @@ from functools import partial
 
 from handrail.agents import bench
 from handrail.delivery import gates
-from handrail.delivery.suite import Suite, with_permits
+from handrail.delivery.approvals import with_permits
+from handrail.delivery.suite import Suite
 from handrail.rules import paths, proof
 from handrail.rules.stop import Stop
 from handrail.rules.text import some

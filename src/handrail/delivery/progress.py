@@ -2,16 +2,15 @@
 
 from functools import partial
 
-from handrail.agents import bench, leftovers
-from handrail.delivery import finishing, scheduling, shipping, suite, trial
+from handrail.delivery import approvals, cleanup, finishing, pushing, scheduling, shipping, trial
+from handrail.delivery.suite import Suite
 from handrail.rules.actors import SYSTEM
 from handrail.rules.stop import Stop
 from handrail.rules.text import headline
 from handrail.store import tables
 from handrail.store.db import snapshot, transaction
 from handrail.store.tx import Row
-from handrail.team import branch, idle, pace, questions, repository, rounds, sessions, tasks
-from handrail.workspace.git import Checkout
+from handrail.team import branch, idle, pace, questions, rounds, sessions, tasks
 
 
 def advance(round_id: str, stop: Stop) -> None:
@@ -19,7 +18,7 @@ def advance(round_id: str, stop: Stop) -> None:
     with snapshot() as tx:
         halted = questions.still_open(tx, round_id, job=round_id, type=questions.HALTS)
     if not halted:
-        suite.with_permits(round_id, round_id, partial(_proceed, round_id, stop))
+        approvals.with_permits(round_id, round_id, partial(_proceed, round_id, stop))
     idle.explain(round_id)
 
 
@@ -33,11 +32,11 @@ def _proceed(round_id: str, stop: Stop) -> None:
         try:
             shipping.advance(round, stop)
         finally:
-            tidy(round)
+            cleanup.tidy(round)
     elif round.state != "open":
-        tidy(round)
+        cleanup.tidy(round)
         if round.state != "merged":
-            finishing.push_locally(round_id, stop)
+            pushing.push_locally(round_id, stop)
 
 
 def _execute(round: Row, stop: Stop) -> None:
@@ -46,12 +45,12 @@ def _execute(round: Row, stop: Stop) -> None:
     match scheduling.start_tasks(round.id):
         case "under_way" if not round.tried:
             round = branch.ensure(round.id, stop)
-            with suite.Suite(round, round.id, stop) as gates:
-                gates.make_checkout(round.tip)
+            with Suite(round, round.id, stop) as suite:
+                suite.make_checkout(round.tip)
         case "complete":
             finishing.finish(round.id, stop)
         case "stuck" if round.unattended:
-            finishing.push_locally(round.id, stop)
+            pushing.push_locally(round.id, stop)
             _fail(round)
 
 
@@ -61,25 +60,3 @@ def _fail(round: Row) -> None:
             blocked = [task for task in tasks.of_round(tx, round.id) if task.status == "blocked"]
             why = " ".join(f"{task.key} is blocked: {headline(task.reason, 300)}" for task in blocked)
             rounds.end(SYSTEM, round.id, "failed", f"{why} `handrail resume` tries again.".strip())
-
-
-def tidy(round: Row) -> None:
-    """Removes every checkout of the round, except a task's that holds unmerged work."""
-    suite.remove_checkouts(round)
-    finishing.remove_unborn_join(round)
-    clone = repository.clone(round.project_id)
-    clone.sweep_guards()
-    with snapshot() as tx:
-        begun = [task for task in tasks.of_round(tx, round.id) if task.start]
-        resting = tx.find(tables.agents, round_id=round.id, status="idle")
-    # A kill just after a turn's last commit leaves its view behind.
-    for view in (bench.view_place(agent) for agent in resting):
-        if view.exists():
-            bench.remove(round.project_id, view)
-    for task in begun:
-        checkout = Checkout(clone, bench.task_place(round.project_id, task.id))
-        if not checkout.path.exists() or task.status in ("working", "in_review"):
-            continue
-        is_spent = task.status == "merged" or not checkout.exists()
-        if is_spent or not clone.changes(task.start, leftovers.work(clone, checkout, task.start, "Unmerged work")):
-            bench.remove(round.project_id, checkout.path)

@@ -1,7 +1,7 @@
 """What happens to a delivery: publishing it, and merging it once a person has approved."""
 
 from handrail import forges
-from handrail.delivery import finishing
+from handrail.delivery import pushing, repairs
 from handrail.delivery.suite import Suite
 from handrail.rules import paths
 from handrail.rules.actors import SYSTEM
@@ -82,7 +82,7 @@ def _carry_out(round: Row, action: Row, stop: Stop) -> None:
 
 
 def _publish(round: Row, action: Row, stop: Stop) -> None:
-    finishing.push(round, round.publish_to, stop)
+    pushing.push(round, round.publish_to, stop)
     pull: Json = {}
     if forge := forges.find(round.publish_to, stop):
         with snapshot() as tx:
@@ -138,7 +138,7 @@ def _tested_merge(round: Row, action: Row, base: str, stop: Stop) -> str | None:
             facts = None if merged == round.tip else suite.judge(merged, base).objection
         if facts is None:
             return merged
-    finishing.add_join(round, base, f"the new commits of {round.base_branch}", str(facts), is_base=True)
+    repairs.add_join(round, base, f"the new commits of {round.base_branch}", str(facts), is_base=True)
     with transaction() as tx:
         actions.conclude(tx, action, f"{round.base_branch} has moved, and merging with it is now a task. {facts}")
     return None

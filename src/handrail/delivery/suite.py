@@ -2,7 +2,7 @@
 
 import fcntl
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,18 +11,17 @@ from pathlib import Path
 from typing import Self
 
 from handrail.agents import bench
+from handrail.delivery.approvals import permit
 from handrail.rules import paths, proof
-from handrail.rules.actors import SYSTEM
-from handrail.rules.errors import Failure
 from handrail.rules.messages import Json
 from handrail.rules.results import SuiteRun
 from handrail.rules.stop import Stop
 from handrail.rules.text import fenced, some
 from handrail.store.db import snapshot, transaction
 from handrail.store.encoding import dumps
-from handrail.store.tables import projects, rounds, suite_runs
+from handrail.store.tables import projects, suite_runs
 from handrail.store.tx import Row
-from handrail.team import execution, permits, repository, sessions
+from handrail.team import execution, repository
 from handrail.workspace.runners import run_suite, with_arguments
 
 
@@ -160,24 +159,3 @@ def remove_checkouts(round: Row) -> None:
     for marker in bench.place(round.project_id, "").glob(f"gate-{round.id}-*.commit"):
         bench.remove(round.project_id, marker.with_suffix(""))
         marker.unlink(missing_ok=True)
-
-
-def permit(round: Row, job: str, payload: Json) -> None:
-    # A trial merge is a new commit each time that the job starts over, but the same tree.
-    tree = repository.clone(round.project_id).tree(payload.pop("commit"))
-    permits.use(round.id, job, None, payload | {"tree": tree})
-
-
-def with_permits(round_id: str, job: str, work: Callable[[], None]) -> None:
-    """Runs `work`, which is idempotent. Where no sandbox works it stops at each command that needs approval."""
-    granted: bool | Failure = True
-    while granted is True:
-        try:
-            return work()
-        except permits.PermitNeeded as needed:
-            with transaction() as tx:
-                session = sessions.of_round(tx, tx.get(rounds, round_id))
-                granted = permits.ask_for_gate(tx, SYSTEM, session, job, needed.payload)
-    if granted:
-        raise granted
-    return None

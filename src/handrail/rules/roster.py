@@ -151,3 +151,7 @@ def role_of(agent: str) -> Role:
 
 def is_developer(agent: str) -> bool:
     return role_of(agent).name == DEVELOPER
+
+
+def first_agent(round_kind: str) -> str:
+    return "creative" if round_kind == "build" else DEVELOPER

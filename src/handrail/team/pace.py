@@ -45,7 +45,7 @@ def _take_steps(tx: Tx, round_id: str) -> Row | None:
     if round.unattended:
         _stand_in_for_the_person(tx, round)
     round = tx.get(rounds_table, round_id)
-    if round.kind != "build" or round.state not in rounds.OPEN:
+    if round.kind != "build" or round.state not in rounds.LIVE:
         return None
     _forgive_paid_debts(tx, round)
     architecture.start_appsec_if_due(tx, round)

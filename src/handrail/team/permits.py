@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from handrail.rules.actors import Actor
-from handrail.rules.errors import Failure
 from handrail.rules.messages import Json
 from handrail.rules.text import headline
 from handrail.store.db import transaction
@@ -35,17 +34,15 @@ def propose(tx: Tx, actor: Actor, session: Row, job: str, payload: Json, **colum
     return actions.propose(tx, actor, session, "run_command", summary, payload, job=job, **columns)
 
 
-def ask_for_gate(tx: Tx, actor: Actor, session: Row, job: str, payload: Json) -> bool | Failure:
-    """True once it is granted, False while it waits."""
+def ask_for_gate(tx: Tx, actor: Actor, session: Row, job: str, payload: Json) -> Row:
+    """The action that asks for it, new or not."""
     action = _newest(tx, session.round_id, job, None, payload)
     if action is None or action.status == "cancelled":
         action = propose(tx, actor, session, job, payload)
-    if action.status != "denied":
-        return bool(action.status != "pending")
-    # A denial is used up here, so that a retry asks again.
-    tx.update(actions_table, action.id, job=None)
-    why = f"No sandbox works here, so `{payload['command']}` needs approval. {actions.denial(action)}"
-    return Failure("policy", f"{why} Run `handrail doctor`, or allow run_command.")
+    if action.status == "denied":
+        # A denial is used up here, so that a retry asks again.
+        tx.update(actions_table, action.id, job=None)
+    return action
 
 
 def _newest(tx: Tx, round_id: str, job: str, call_id: str | None, payload: Json) -> Row | None:

@@ -43,10 +43,17 @@ def add(tx: Tx, actor: Actor, name: str, place: str | None, exists: bool, **sett
     return project
 
 
+def change(actor: Actor, project_id: str, **settings: Any) -> Row:
+    if settings.get("model"):
+        with snapshot() as tx:
+            access.require(tx, actor, project_id, "maintainer")
+        _check_model(settings)
+    return _change(actor, project_id, **settings)
+
+
 @operation
-def change(tx: Tx, /, actor: Actor, project_id: str, **settings: Any) -> Row:
+def _change(tx: Tx, /, actor: Actor, project_id: str, **settings: Any) -> Row:
     access.require(tx, actor, project_id, "owner" if _BUDGETS & settings.keys() else "maintainer")
-    _check_model(settings)
     if settings:
         tx.update(projects, project_id, **settings)
         record(tx, actor, project_id, "project.changed", **settings)

@@ -28,9 +28,7 @@ from handrail.team import (
 )
 
 
-@operation
 def resume(
-    tx: Tx,
     actor: Actor,
     round_id: str,
     *,
@@ -42,6 +40,15 @@ def resume(
     """Tries again whatever has stopped, with the settings given."""
     given = {"test_command": test_command, "setup_command": setup_command, "model": model}
     changes = {name: value for name, value in given.items() if value is not None}
+    if model:
+        with snapshot() as tx:
+            access.fetch(tx, actor, rounds_table, round_id, "maintainer")
+        models.check(models.choose(DEVELOPER, model))
+    return _resume(actor, round_id, changes, unattended)
+
+
+@operation
+def _resume(tx: Tx, actor: Actor, round_id: str, changes: dict[str, str], unattended: bool) -> Row:
     round = access.fetch(tx, actor, rounds_table, round_id, "developer")
     if changes or unattended or round.state == "failed":
         access.require(tx, actor, round.project_id, "maintainer")
@@ -49,10 +56,8 @@ def resume(
     halts = questions.still_open(tx, round_id, type=questions.HALTS)
     if round.state != "failed" and not halts:
         rounds.require_open(round)
-    if test_command is not None:
-        checked("test command", test_command)
-    if model:
-        models.check(models.choose(DEVELOPER, model))
+    if "test_command" in changes:
+        checked("test command", changes["test_command"])
     if changes:
         tx.update(rounds_table, round_id, **changes)
         rounds.record(tx, actor, round, "round.changed", **changes)

@@ -10,12 +10,12 @@ from handrail.store.tables import projects, rounds
 from handrail.store.tx import Row, Tx
 from handrail.team import access, actions, questions, sessions, stopping, wakeups
 
-OPEN = ("open", "delivered")
+LIVE = ("open", "delivered")
 ENDED = ("merged", "cancelled", "failed")
 
 
 def open_build(tx: Tx, project_id: str) -> Row | None:
-    return tx.last(rounds, project_id=project_id, kind="build", state=OPEN)
+    return tx.last(rounds, project_id=project_id, kind="build", state=LIVE)
 
 
 def require_no_open_build(tx: Tx, project_id: str) -> None:
@@ -54,7 +54,7 @@ def record(tx: Tx, actor: Actor, round: Row, kind: str, /, **payload: Any) -> No
 
 
 def require_open(round: Row) -> None:
-    if round.state not in OPEN:
+    if round.state not in LIVE:
         raise Refusal("round_ended", f"This round is already {round.state}.")
 
 

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from handrail import forges, models
 from handrail.rules import policy
 from handrail.rules.actors import Actor
 from handrail.rules.errors import Failure, Refusal
-from handrail.rules.roster import DEVELOPER
+from handrail.rules.roster import first_agent
 from handrail.rules.text import checked, headline, slug
 from handrail.store.db import query, snapshot, transaction
 from handrail.store.tables import projects as projects_table
@@ -63,6 +63,14 @@ class Options:
             policy.check_rule(policy.Rule(action, "allow"))
 
 
+class Survey(NamedTuple):
+    """What a look at the outside has found for a new round."""
+
+    place: str
+    exists: bool
+    columns: dict[str, Any]
+
+
 def start(actor: Actor, project_id: str, request: str, options: Options) -> Row:
     with snapshot() as tx:
         project = _permitted(tx, actor, project_id, options)
@@ -80,15 +88,15 @@ def start(actor: Actor, project_id: str, request: str, options: Options) -> Row:
         return _open(tx, actor, _permitted(tx, actor, project_id, options), options, columns)
 
 
-def start_at(actor: Actor, named: str | None, request: str, options: Options) -> Row:
+def start_at(actor: Actor, named: str | None, request: str, options: Options, surveyed: Survey | None = None) -> Row:
     """For the command line: the same repository is the same project, and a new one is a new project."""
-    place, exists = _place(named, checked("request", request), options)
+    place, exists = surveyed[:2] if surveyed else _place(named, checked("request", request), options)
     with snapshot() as tx:
         access.require_administrator(tx, actor)
         spellings = (place, *((_same_form(place), f"{_same_form(place)}.git") if git.is_url(place) else ()))
         project = tx.last(projects_table, location=spellings)
     options = _with_model_of(project, options) if project else options
-    columns = _prepare(request, options, place, exists, options.base_branch)
+    columns = surveyed.columns if surveyed else _prepare(request, options, place, exists, options.base_branch)
     if not options.base_branch and (linked := worktree(named, place)) != place:
         checked_out = git.Source(linked).default_branch()
         columns |= {"base_branch": checked_out, "detached_in": None if checked_out else linked}
@@ -106,10 +114,10 @@ def start_at(actor: Actor, named: str | None, request: str, options: Options) ->
         return _open(tx, actor, tx.get(projects_table, project.id), options, columns)
 
 
-def check_at(named: str | None, request: str, options: Options) -> None:
+def survey(named: str | None, request: str, options: Options) -> Survey:
     """Raises what `start_at` would in an empty home, and opens no database."""
     place, exists = _place(named, checked("request", request), options)
-    _prepare(request, options, place, exists, options.base_branch)
+    return Survey(place, exists, _prepare(request, options, place, exists, options.base_branch))
 
 
 @query
@@ -157,7 +165,7 @@ def _place(named: str | None, request: str, options: Options) -> tuple[str, bool
 def _prepare(request: str, options: Options, place: str | None, exists: bool, base: str | None) -> dict[str, Any]:
     """The columns that take a look at the outside."""
     request = checked("request", request)
-    models.check(models.choose("creative" if options.kind == "build" else DEVELOPER, options.model))
+    models.check(models.choose(first_agent(options.kind), options.model))
     columns: dict[str, Any] = {"base_branch": base}
     publish_to = _publish_to(place, exists, options)
     if publish_to and (forge := forges.find(publish_to)):

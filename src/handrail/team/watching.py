@@ -13,6 +13,7 @@ from handrail.team import access, turns
 from handrail.team.sessions import system
 
 _SILENT_FOR_NS = 30 * 10**9
+"""Longer than workers allow each other, since this compares the clocks of two machines."""
 
 
 class Tail:

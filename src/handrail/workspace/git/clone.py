@@ -8,8 +8,7 @@ from handrail.workspace.git.birth import create_clone, empty_commit
 from handrail.workspace.git.checkout import Checkout
 from handrail.workspace.git.guard import guard, sweep
 from handrail.workspace.git.history import History
-from handrail.workspace.git.process import failure
-from handrail.workspace.git.source import HEADS, Source, checked_ref
+from handrail.workspace.git.source import Source, checked_ref
 
 _ROOT_DATE = "2025-01-01T00:00:00Z"
 
@@ -26,23 +25,12 @@ class Clone(History):
         dates = {"GIT_AUTHOR_DATE": _ROOT_DATE, "GIT_COMMITTER_DATE": _ROOT_DATE}
         return empty_commit(self.git.using(**author.variables(), **dates))
 
-    def move(self, ref: str, new: str, old: str | None) -> bool:
-        """Compare and swap. A name that does not start with `refs/` is a branch."""
-        return self._set(ref if ref.startswith("refs/") else HEADS + ref, new, old or "")
-
     def keep(self, name: str, commit: str) -> None:
-        self._set(f"refs/kept/{name}", commit)
-
-    def _set(self, ref: str, new: str, *old: str) -> bool:
-        with guard(self.path, checked_ref(ref)):
+        ref = checked_ref(f"refs/kept/{name}")
+        with guard(self.path, ref):
             if (lock := self.path / f"{ref}.lock").exists():
                 lock.unlink()
-            done = self.git.run("update-ref", "--", ref, new, *old, ok=(0, 1, 128))
-            if done.returncode == 0 or (current := self.head(ref)) == new:
-                return True
-        if old and old != (current or "",):
-            return False
-        raise failure(done)
+            self.git("update-ref", "--", ref, commit)
 
     def push(self, source: Source, commit: str, branch: str, *, expect: str | None, stop: Stop | None = None) -> None:
         """Creates that branch of the source, or moves it from `expect`, unless it is checked out."""
