@@ -115,7 +115,13 @@ def test_limits_are_raised_only_after_a_confirmation(tmp_path):
         for_good = handrail("parallelize", 6, "--for-good", "--json").json
         assert (for_good["type"], for_good["status"]) == ("raise_max_parallel", "pending")
         assert handrail("approve", for_good["id"], "--json").json == {"id": for_good["id"], "round_id": None}
-        assert handrail("waive", "0123456789ab", "--json").json["finding_id"] == "0123456789ab"
+
+
+def test_an_id_that_names_no_finding_is_not_waived(tmp_path):
+    with workplace(tmp_path, script(**greeter())):
+        handrail("run", "A greeter")
+        refused = handrail("waive", "0123456789ab")
+        assert refused.status == 2 and "SecOps has not objected to '0123456789ab'" in refused.err
 
 
 def test_a_blocked_task_is_retried_then_skipped(tmp_path):
@@ -140,6 +146,6 @@ def test_a_retrospective_proposes_a_patch_that_can_be_reverted(tmp_path):
         handrail("cancel")
         retro = handrail("retro")
         assert retro.status == 0 and "It asked too little." in retro.out and "+Ask who it is for." in retro.out
-        assert "is decided" in go_on(retro).err
+        assert "Approved act_" in go_on(retro).err
         [patch] = handrail("instructions", "--json").json["items"]
         assert "(reverted)" in handrail("instructions", "--revert", patch["id"]).out

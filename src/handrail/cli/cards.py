@@ -19,6 +19,9 @@ def of_item(actor: Actor, item: Json) -> list[Part]:
     if item["kind"] == "question":
         options = [Part("item", option, f"{number}.") for number, option in enumerate(item["options"], 1)]
         return [Part("text", item["text"]), *options]
+    if item["type"] == "run_command":
+        # Its summary ends with the command, cut short.
+        return [Part("text", item["summary"].partition(": ")[0] + ":"), Part("code", item["payload"]["command"])]
     if item["kind"] == "action":
         return [Part("text", item["summary"]), *_payload(item["type"], item["payload"])]
     carried = watching.artifact(actor, item["artifact_id"]) if item["artifact_id"] else None
@@ -56,8 +59,6 @@ def _payload(kind: str, payload: Json) -> Iterator[Part]:
     match kind:
         case "propose_execution_plan":
             yield from _plan(payload)
-        case "run_command":
-            yield Part("code", payload["command"])
         case "instruction_patch":
             yield Part("diff", payload["diff"])
         case "open_adr_pr":

@@ -39,7 +39,7 @@ def approve(
 
     if always and not id.startswith("act_"):
         raise Refusal("invalid", "--always adds a rule for an action, and this is no action. Approve it once.")
-    return _decide(lambda actor: inbox.approve(actor, id, always=always).round_id, id, yes, detach, as_json)
+    return _decide(lambda actor: inbox.approve(actor, id, always=always).round_id, "Approved", id, yes, detach, as_json)
 
 
 def deny(
@@ -52,7 +52,7 @@ def deny(
     """Deny an inbox item, then follow its round."""
     from handrail.team import inbox
 
-    return _decide(lambda actor: inbox.deny(actor, id, reason).round_id, id, yes, detach, as_json)
+    return _decide(lambda actor: inbox.deny(actor, id, reason).round_id, "Denied", id, yes, detach, as_json)
 
 
 def answer(
@@ -66,19 +66,19 @@ def answer(
     from handrail.team import inbox
 
     words = request.read("answer", text) if text == "-" else text
-    return _decide(lambda actor: inbox.answer(actor, id, words).round_id, id, yes, detach, as_json)
+    return _decide(lambda actor: inbox.answer(actor, id, words).round_id, "Answered", id, yes, detach, as_json)
 
 
-def _decide(decision: Callable[[Actor], str | None], id: str, yes: bool, detach: bool, as_json: bool) -> int:
+def _decide(decision: Callable[[Actor], str | None], done: str, id: str, yes: bool, detach: bool, as_json: bool) -> int:
     from handrail.cli import following
     from handrail.team import resuming
 
     actor = home.actor()
     round_id = decision(actor)
     if round_id is None:
-        show({"id": id, "round_id": None}, f"{id} is decided.", as_json)
+        show({"id": id, "round_id": None}, f"{done} {id}.", as_json)
         return 0
-    note(f"{id} is decided.")
+    note(f"{done} {id}.")
     if yes:
         resuming.leave_unattended(actor, round_id)
     return following.go_on(actor, round_id, as_json, detach=detach, ask=not yes)
