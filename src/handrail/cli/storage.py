@@ -16,13 +16,6 @@ from handrail.rules.errors import Refusal
 
 logger = logging.getLogger(__name__)
 
-_FAULTS = {
-    "changed": "was changed",
-    "removed": "was removed",
-    "added": "was added by something other than handrail",
-    "orphaned": "has lost its session",
-}
-
 
 def worker() -> int:
     """Run the jobs of every round, with no page or API. It logs JSON lines to standard error."""
@@ -76,11 +69,8 @@ def verify(as_json: AsJson = False) -> int:
     from handrail.store import chains
 
     verdict = chains.Verdict(0, 0, []) if home.is_new() else chains.verify()
-    lines = [f"Event {found.seq} of session {found.session_id} {_FAULTS[found.fault]}." for found in verdict.breaks]
-    sound = f"Every chain holds: {_in_words({'events': verdict.events, 'sessions': verdict.sessions})}."
-    text = "\n".join([*lines, "Restore a backup from before that."]) if lines else sound
-    show({"ok": not lines, **asdict(verdict)}, text, as_json)
-    return 1 if lines else 0
+    show({"ok": not verdict.breaks, **asdict(verdict)}, str(verdict), as_json)
+    return 1 if verdict.breaks else 0
 
 
 def _counts(rows: dict[str, int]) -> dict[str, int]:

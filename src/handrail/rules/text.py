@@ -50,3 +50,7 @@ def code(text: str) -> str:
     ticks = "`" * max([1, *(len(run) + 1 for run in re.findall("`+", text))])
     pad = " " if "`" in text else ""
     return f"{ticks}{pad}{' '.join(text.splitlines())}{pad}{ticks}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from handrail.rules.text import counted
 from handrail.store import log
 from handrail.store.db import query
 from handrail.store.tables import events, sessions
@@ -19,6 +20,12 @@ _EVENTS = (
     .limit(500)
 )
 _ORPHANS = sa.select(events.c.session_id).where(events.c.session_id.not_in(sa.select(sessions.c.id))).distinct()
+_FAULTS = {
+    "changed": "was changed",
+    "removed": "was removed",
+    "added": "was added by something other than handrail",
+    "orphaned": "has lost its session",
+}
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,12 @@ class Verdict:
     events: int
     breaks: list[Break]
     """The first of each session that has one."""
+
+    def __str__(self) -> str:
+        if not self.breaks:
+            return f"Every chain holds: {counted(self.events, 'event')}, {counted(self.sessions, 'session')}."
+        lines = [f"Event {found.seq} of session {found.session_id} {_FAULTS[found.fault]}." for found in self.breaks]
+        return "\n".join([*lines, "Restore a backup from before that."])
 
 
 @query
