@@ -8,33 +8,12 @@ from playwright.sync_api import expect
 
 from support import replies
 from support.api import Client, Desk, Server
-from support.browser import accessibility_faults, button, launched_chromium, link, send, visiting  # noqa: F401
+from support.browser import assert_usable, button, card, launched_chromium, link, press, send, visiting  # noqa: F401
 from support.model import ScriptedModel, call, error, say, script, together
 from support.product import wait_for
 from support.repos import files
 
 MARKUP = "<img src=x onerror=broken()><script>broken()</script>"
-
-
-def press(scope, *names):
-    for name in names:
-        button(scope, name).click()
-
-
-def card(page, text):
-    return page.get_by_role("article").filter(has_text=text)
-
-
-def assert_usable(page):
-    """With no serious finding, in light on a desk and in dark on a phone, where nothing may stick out."""
-    expect(page.get_by_text("Loading…").locator("visible=true")).to_have_count(0)
-    assert accessibility_faults(page) == []
-    page.emulate_media(color_scheme="dark")
-    page.set_viewport_size({"width": 360, "height": 740})
-    assert accessibility_faults(page) == []
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    page.emulate_media(color_scheme="light")
-    page.set_viewport_size({"width": 1280, "height": 720})
 
 
 def test_a_checkpoints_round_takes_three_decisions(api_server, visit, tmp_path):
@@ -104,7 +83,7 @@ def test_a_guided_round_goes_by_clicks_alone(desk, visit):
     press(page, "Ask for more agents")
     expect(card(page, "Let 3 developers").get_by_role("button")).to_have_text(["Approve", "Deny"])
     press(page, "Deny")
-    page.get_by_label("Guidance for the next try").fill("Use hello.py")
+    page.get_by_label("Guidance or reason").fill("Use hello.py")
     press(page, "Retry")
 
     page.get_by_role("link", name="Inbox").click()
@@ -130,6 +109,7 @@ def test_a_fix_is_waived_through_revised_and_cancelled(api_server, visit, tmp_pa
     press(page, "Start round")
 
     page.on("dialog", lambda dialog: dialog.accept())
+    expect(page.locator("main")).to_contain_text("(not in the repository)")
     link(page, "See what it tried").click()
     waive = page.get_by_role("button", name="Waive finding")
     waive.click()
@@ -139,8 +119,10 @@ def test_a_fix_is_waived_through_revised_and_cancelled(api_server, visit, tmp_pa
     page.get_by_label("Changes to the delivery").fill("Say it louder")
     press(page, "Ask for changes")
     expect(card(page, "T2 is blocked")).to_be_visible()
+    page.get_by_label("Guidance or reason").fill("Loud enough")
     press(page, "Skip")
     expect(page.locator("#task-T2")).to_contain_text("skipped")
+    expect(page.locator("#report")).to_contain_text("Loud enough")
     press(page, "Run a retrospective")
     expect(page.get_by_text("It has started.")).to_be_visible()
     press(page, "Cancel round")

@@ -66,7 +66,29 @@ def send(page, text):
     button(page, "Send").click()
 
 
-def accessibility_faults(page):
+def press(scope, *names):
+    for name in names:
+        button(scope, name).click()
+
+
+def card(page, text):
+    return page.get_by_role("article").filter(has_text=text)
+
+
+def assert_usable(page):
+    """With no serious finding, in light on a desk and in dark on a phone, where nothing may stick out."""
+    expect(page.get_by_text("Loading…").locator("visible=true")).to_have_count(0)
+    assert _accessibility_faults(page) == []
+    page.emulate_media(color_scheme="dark")
+    page.set_viewport_size({"width": 360, "height": 740})
+    assert _accessibility_faults(page) == []
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert page.locator(".top nav").evaluate_all("bars => bars.every(bar => bar.scrollWidth <= bar.clientWidth)")
+    page.emulate_media(color_scheme="light")
+    page.set_viewport_size({"width": 1280, "height": 720})
+
+
+def _accessibility_faults(page):
     """What axe-core finds serious or critical."""
     page.evaluate(_axe())
     violations = page.evaluate("axe.run({iframes: false, resultTypes: ['violations']}).then(r => r.violations)")

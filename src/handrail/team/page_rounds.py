@@ -9,7 +9,7 @@ from handrail.store.db import query
 from handrail.store.tables import agents, events, messages, projects, rounds, sessions
 from handrail.store.tables import artifacts as artifacts_table
 from handrail.store.tx import Row, Tx
-from handrail.team import access, actions, artifacts, budget, listings, repository, tasks, views
+from handrail.team import access, actions, artifacts, budget, execution, listings, repository, tasks, views
 from handrail.team import rounds as rounds_of
 
 _EARLIER = 20
@@ -43,7 +43,7 @@ def overview(tx: Tx, actor: Actor, project_id: str, older_than: str | None) -> J
     latest = tx.last(sessions, project_id=project_id, kind=("chat", "execution"))
     return {
         "round": round,
-        "earlier": [views.describe(tx, row) for row in earlier[:_EARLIER]],
+        "earlier": views.describe_each(tx, earlier[:_EARLIER]),
         "has_older": len(earlier) > _EARLIER,
         "latest": latest,
         "system": tx.last(sessions, project_id=project_id, kind="system"),
@@ -68,6 +68,10 @@ def board(tx: Tx, actor: Actor, round_id: str) -> Json:
         "row": row,
         "sessions": own,
         "max_parallel": rounds_of.setting(tx, row, "max_parallel"),
+        "commands": {
+            "test": execution.command(tx, row, "test_command"),
+            "setup": execution.command(tx, row, "setup_command"),
+        },
         "changes": tx.rows(changes.order_by(events.c.n)),
         "usage": budget.usage_by_agent(tx, round_id=round_id),
         "documents": list({(a.kind, a.id if a.kind in ("adr", "threat_model") else None): a for a in written}.values()),

@@ -4,17 +4,29 @@ from collections import defaultdict
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
 from handrail import models
+from handrail.api.auth import require_same_origin
 from handrail.api.inputs import MAX_POSITION
 from handrail.rules.actors import Actor
 from handrail.rules.errors import Refusal, SetupFailure
 from handrail.rules.messages import Json
 from handrail.rules.roster import ROSTER
 from handrail.store.db import snapshot
-from handrail.team import inbox, listings, outcome, page_cards, page_changes, page_rounds, page_sessions, users, views
+from handrail.team import (
+    checkup,
+    inbox,
+    listings,
+    outcome,
+    page_cards,
+    page_changes,
+    page_rounds,
+    page_sessions,
+    users,
+    views,
+)
 from handrail.web.rendering import render
 from handrail.web.signing_in import Visitor
 
@@ -57,6 +69,20 @@ def account(request: Request, actor: Visitor) -> Response:
 def _people(actor: Actor) -> dict[str, str]:
     """Names by id. Only the administrator may list them."""
     return {user["id"]: user["name"] for user in users.everyone(actor)} if users.me(actor)["admin"] else {}
+
+
+@router.get("/checks")
+def checks(request: Request, actor: Visitor) -> Response:
+    with snapshot():
+        return _page(request, actor, "checks.html", checks=[])
+
+
+@router.post("/checks", dependencies=[Depends(require_same_origin)])
+def run_checks(request: Request, actor: Visitor) -> Response:
+    """A POST, since it spends on each model. It has no stream, whose next fetch would wipe the results."""
+    found = checkup.of_server(actor)
+    with snapshot():
+        return _page(request, actor, "checks.html", checks=found, live=None)
 
 
 @router.get("/projects/new")

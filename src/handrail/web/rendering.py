@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from pathlib import Path
 from typing import Any
 
@@ -47,10 +46,9 @@ _templates.filters |= {
     "as_attribute": lambda value: value if isinstance(value, str) else json.dumps(value),
     "clip": text.clip,
     "code": markup.code,
-    "counted": wording.counted,
+    "counted": text.counted,
     "diff": markup.diff,
     "duration": wording.duration,
-    "findings": re.compile(r"\(finding (\S+)\)$", re.MULTILINE).findall,
     "headline": text.headline,
     "markdown": markup.markdown,
     "parsed": _parsed,

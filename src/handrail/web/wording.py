@@ -3,6 +3,7 @@
 from handrail.rules.actors import Rank, reaches
 from handrail.rules.errors import Origin
 from handrail.rules.plans import SETTLED
+from handrail.rules.text import counted
 
 LANES = {
     "Queued": ("queued",),
@@ -14,7 +15,7 @@ LANES = {
 
 ORIGINS: dict[Origin, tuple[str, str]] = {
     "infra": ("Something outside failed", "Mend the cause above, or wait for it to pass. Then try again."),
-    "model": ("The model went wrong", "Tell the agent how to go on, or resume with another model."),
+    "model": ("The model could not go on", "Tell the agent how to go on, or resume with another model."),
     "policy": ("A rule stopped it", "Take the decision that waits, or change the rule in the settings."),
     "code": ("The code failed", "Mend the cause above. Then try again."),
 }
@@ -28,10 +29,6 @@ def lack(held: Rank, needed: Rank) -> str | None:
 
 def words(name: str) -> str:
     return name.replace("_", " ")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def usd(amount: float | None) -> str:

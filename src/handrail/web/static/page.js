@@ -3,6 +3,7 @@
 //   data-api="POST /api/…"   {name} takes that field's value
 //   data-body='{…}'          fixed members of the JSON body
 //   data-bare                the fields are not sent
+//   data-as="reason"         the form's one field is sent under this name
 //   data-first="POST /api/…" a route to call before, with no body
 //   data-append="rules"      the fields make one more item of that list in the body
 //   data-then="/…/{id}"      where to go afterwards; {name} comes from the answer
@@ -29,7 +30,8 @@ function send(api, body) {
 
 async function request(form, settings) {
   const isGiven = (field) => field.name && !field.matches(":disabled") && (field.type !== "radio" || field.checked);
-  const fields = Object.fromEntries([...form.elements].filter(isGiven).map((field) => [field.name, valueOf(field)]));
+  const entry = (field) => [settings.as ?? field.name, valueOf(field)];
+  const fields = Object.fromEntries([...form.elements].filter(isGiven).map(entry));
   const api = settings.api.replace(/\{(\w+)\}/g, (_, name) => {
     const value = fields[name];
     delete fields[name];
