@@ -96,6 +96,9 @@ def test_a_merge_waits_for_mergeability_but_not_for_ever(host, forge, pull, stop
         (Reply(403, {"message": "API rate limit"}, {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": "1"}), 1),
         (Reply(403, {"message": "You have exceeded a secondary rate limit"}), 60),
         (Reply(502, b"<html>Bad gateway</html>"), 0.25),
+        (Reply(408, {"message": "Request timed out"}), 0.25),
+        (Reply(409, {"message": "409 Conflict: Resource lock"}), 0.25),
+        (Reply(429, {"message": {"error": "Too many requests"}}), 1),
         (None, 0.25),
     ],
 )

@@ -106,7 +106,7 @@ class Api:
             return SetupFailure(f"{said} Set {self.token_variable} to a valid token that may do this.")
         if reply.status_code == 404:
             return Failure("infra", f"{said} Check the address, and that {self.token_variable} may see it.")
-        return Failure("infra", f"{said} Try again {'later' if reply.is_server_error else 'once that is mended'}.")
+        return Failure("infra", f"{said} Try again {'later' if _passing(reply) else 'once that is mended'}.")
 
     def _patiently(self, method: str, url: URL, body: dict[str, Any] | None) -> Response:
         """Waits out rate limits, and repeats after a passing fault unless that could create something twice."""
@@ -132,7 +132,7 @@ class Api:
                             f'{self.forge}\'s rate limit is reached: "{self.words(reply)}". '
                             f"Try again in {pause:.0f} seconds.",
                         )
-                elif not reply.is_server_error or (pause := next(pauses, None)) is None:
+                elif not _passing(reply) or (pause := next(pauses, None)) is None:
                     break
             self.stop.sleep(pause)
         return reply
@@ -148,6 +148,12 @@ def _tls() -> SSLContext:
     import httpx
 
     return httpx.create_ssl_context()
+
+
+def _passing(reply: Response) -> bool:
+    """GitLab answers 408 when its database is slow, and 409 to a read while the resource is locked."""
+    locked = reply.status_code == 409 and reply.request.method == "GET"
+    return reply.is_server_error or reply.status_code == 408 or locked
 
 
 def _rate_limit(reply: Response, attempt: int) -> float | None:

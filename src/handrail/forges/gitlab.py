@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _DEVELOPER = 30
 _STATES: dict[str, State] = {"opened": "open", "locked": "open", "merged": "merged", "closed": "closed"}
-_UNDECIDED = ("unchecked", "checking", "preparing", "approvals_syncing")
+_UNDECIDED = ("unchecked", "checking", "preparing", "approvals_syncing", "cannot_be_merged_recheck")
 
 
 class GitLab(Forge):
@@ -31,6 +31,9 @@ class GitLab(Forge):
         return f"{self._site}/api/v4/projects/{quote(self._path, safe='')}"
 
     def _lack(self, repository: Any, reply: Response) -> str | None:
+        # An old path is redirected for reading only.
+        if (path := repository["path_with_namespace"]).lower() != self._path.lower():
+            return f"the project has moved to {path}, so use its new address"
         if repository.get("merge_requests_access_level") == "disabled":
             return "merge requests are turned off"
         if repository.get("can_create_merge_request_in") is False:
@@ -85,13 +88,17 @@ class GitLab(Forge):
             return False, f" (the account of {self.token_variable} may not merge into the base branch)"
         data = self._api.get(f"/merge_requests/{number}")
         if data["sha"] != commit:
-            return self._tip(data["source_branch"]) == commit, ""
+            # GitLab compares the head last, so its own words may not mention it.
+            tip = self._tip(data["source_branch"])
+            return (True, "") if tip == commit else (False, f" (the head has moved to {tip[:12]})")
         status = data.get("detailed_merge_status") or data["merge_status"]
         # It may have become mergeable since the refusal.
         ready = status == "mergeable" and refusal.status_code == 405
         checking = status in _UNDECIDED or data.get("merge_status") in _UNDECIDED
         undecided = checking or ready or data["state"] == "locked" or refusal.is_success
-        return undecided, f" ({data.get('merge_error') or status})"
+        # Only 422 means that a merge was tried. With any other status the error is left from an earlier try.
+        error = data.get("merge_error") if refusal.status_code == 422 else None
+        return undecided, f" ({error or status})"
 
     def _comments(self, number: int) -> Iterator[Comment]:
         for discussion in self._api.items(f"/merge_requests/{number}/discussions", per_page=100):
@@ -99,9 +106,11 @@ class GitLab(Forge):
 
     def _may_write(self, author: str, account: int | None) -> bool:
         reply = self._api.send("GET", f"/members/all/{account}", allow=[404])
-        return reply.is_success and self._api.read(reply)["access_level"] >= _DEVELOPER
+        member = self._api.read(reply) if reply.is_success else {}
+        return member.get("state") == "active" and member["access_level"] >= _DEVELOPER
 
     def _failed_checks(self, commit: str) -> Iterator[FailedCheck]:
+        # The docs say that `ref` defaults to the default branch, but the server filters only when it is given.
         jobs = sorted(
             self._api.items(f"/repository/commits/{commit}/statuses", per_page=100), key=lambda job: job["id"]
         )

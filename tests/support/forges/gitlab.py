@@ -1,7 +1,7 @@
 """A stand-in for GitLab, with a project in a nested group. It follows the pages under doc/api/ in GitLab's source."""
 
 from typing import ClassVar
-from urllib.parse import unquote
+from urllib.parse import unquote, urlencode
 
 from support.forges.server import Reply
 from support.forges.standin import USERS, StandIn
@@ -14,21 +14,26 @@ _PARAMETERS = {
     ("PUT", "/merge_requests/{iid}/merge"): {"sha", "squash"},
     ("GET", "/issues/{iid}/notes"): {"sort", "order_by"},
 }
-_REFUSALS = {
-    "undecided": (405, "405 Method Not Allowed", "checking"),
-    "protected": (405, "405 Method Not Allowed", "not_approved"),
-    "conflict": (422, "Branch cannot be merged", "conflict"),
-    "moved": (409, "SHA does not match HEAD of source branch", "mergeable"),
+_STATUSES = {
+    None: ("mergeable", "can_be_merged"),
+    "undecided": ("checking", "checking"),
+    "protected": ("not_approved", "can_be_merged"),
+    "conflict": ("conflict", "cannot_be_merged"),
 }
+_ACCOUNTS = USERS | {"stranger": 4, "blocked": 5}
+_ACCESS = {"owner": 50, "writer": 30, "reader": 20, "blocked": 30}
 
 
 class GitLab(StandIn):
     name, path, token = "GITLAB", "acme/platform/app", "glpat-standin"
     prefix = "/forge/api/v4"
+    unauthorized = "401 Unauthorized"
 
     def __init__(self):
         super().__init__()
-        self.merge_status = "mergeable"
+        self.settings = {"merge_requests_access_level": "enabled", "squash_option": "default_off"}
+        self.merge_error = None
+        """What the last failed merge or rebase left behind."""
 
     def weak_tokens(self):
         return ["glpat-readapi", "glpat-reporter"]
@@ -43,9 +48,24 @@ class GitLab(StandIn):
         documented = _PARAMETERS.get((request.method, template.removeprefix(_PROJECT)), set()) | {"page", "per_page"}
         assert {*request.query, *(request.body or ())} <= documented
 
+    def page(self, request, items):
+        reply, page = super().page(request, items), int(request.query.get("page", 1))
+        last = max((len(items) + 1) // 2, 1)
+        pages = {"prev": page - 1, "next": page + 1, "first": 1, "last": last}
+        pages = {name: number for name, number in pages.items() if 1 <= number <= last}
+        links = [
+            f'<{self.server.url}{request.path}?{urlencode(request.query | {"page": number})}>; rel="{name}"'
+            for name, number in pages.items()
+        ]
+        reply.headers = {"Link": ", ".join(links), "x-page": str(page), "x-per-page": "2"}
+        reply.headers |= {f"x-{name}-page": str(pages.get(name, "")) for name in ("prev", "next")}
+        reply.headers |= {"x-total": str(len(items)), "x-total-pages": str(last)}
+        return reply
+
     def _project(self, request):
         may = not request.headers["authorization"].endswith("reporter")
-        return Reply(200, {"id": 1, "archived": False, "can_create_merge_request_in": may, "squash_option": "never"})
+        project = {"id": 1, "path_with_namespace": self.path, "archived": False, "can_create_merge_request_in": may}
+        return Reply(200, project | self.settings)
 
     def _self(self, request):
         weak = request.headers["authorization"].endswith("readapi")
@@ -58,6 +78,7 @@ class GitLab(StandIn):
 
     def _get(self, request, number):
         pull = self.all_pulls[number]
+        detailed, status = _STATUSES[self.obstacle(pull)] if pull.state == "open" else ("not_open", "can_be_merged")
         fields = {
             "iid": number,
             "web_url": f"{self.url}/{self.path}/-/merge_requests/{number}",
@@ -66,12 +87,15 @@ class GitLab(StandIn):
             "source_branch": pull.branch,
             "source_project_id": 2 if pull.fork else 1,
             "target_project_id": 1,
-            "detailed_merge_status": self.merge_status,
+            "detailed_merge_status": detailed,
+            "merge_status": status,
+            "merge_error": self.merge_error,
         }
         return Reply(200, fields)
 
     def _list(self, request):
-        pulls = [self._get(request, number).body for number in self.all_pulls]
+        assert request.query["state"] == "all"
+        pulls = [self._get(request, number).body for number in reversed(self.all_pulls)]
         return self.page(request, [pull for pull in pulls if pull["source_branch"] == request.query["source_branch"]])
 
     def _create(self, request):
@@ -92,14 +116,18 @@ class GitLab(StandIn):
         return self._get(request, number)
 
     def _merge(self, request, number):
-        if obstacle := self.try_merge(self.all_pulls[number], request.body["sha"]):
-            status, message, self.merge_status = _REFUSALS[obstacle]
-            return Reply(status, {"message": message})
+        """GitLab asks whether it can merge at all before it compares the head, and does not say why not."""
+        pull = self.all_pulls[number]
+        if pull.state != "open" or self.obstacle(pull):
+            return Reply(405, {"message": "405 Method Not Allowed"})
+        if self.try_merge(pull, request.body["sha"]):
+            return Reply(409, {"message": "SHA does not match HEAD of source branch"})
+        self.squashed = request.body.get("squash", False)
         return self._get(request, number)
 
     def _issue(self, request, number):
         title, body = self.issues[number]
-        return Reply(200, {"id": number, "title": title, "description": body or None, "author": _user("reader")})
+        return Reply(200, {"id": number + 1000, "title": title, "description": body or None, "author": _user("reader")})
 
     def _notes(self, number):
         """Each list also holds notes that are no feedback, as a real one does."""
@@ -114,12 +142,18 @@ class GitLab(StandIn):
         return self.page(request, self._notes(number)[:: 1 if request.query.get("sort") == "asc" else -1])
 
     def _discussions(self, request, number):
-        return self.page(request, [{"individual_note": True, "notes": [note]} for note in self._notes(number)])
+        outsiders = [{"id": 2, "body": f"NOISE {name}", "author": _user(name)} for name in ("stranger", "blocked")]
+        notes = outsiders + self._notes(number)
+        return self.page(request, [{"individual_note": "position" not in note, "notes": [note]} for note in notes])
 
     def _member(self, request, account):
-        return Reply(200, {"id": account, "access_level": {1: 50, 2: 30, 3: 20}[account]})
+        for name, level in _ACCESS.items():
+            if _ACCOUNTS[name] == account:
+                return Reply(200, _user(name) | {"access_level": level})
+        return Reply(404, {"message": "404 Not found"})
 
     def _statuses(self, request, commit):
+        """A job that ran twice is in two pipelines, so both are listed."""
         optional = {"id": 1, "name": "NOISE optional", "status": "failed", "allow_failure": True}
         jobs = [
             {"id": id, "name": name, "status": "success" if passed else "failed", "description": f"{name} ran"}
@@ -145,4 +179,4 @@ class GitLab(StandIn):
 
 
 def _user(name):
-    return {"id": USERS[name], "username": name}
+    return {"id": _ACCOUNTS[name], "username": name, "state": "blocked" if name == "blocked" else "active"}

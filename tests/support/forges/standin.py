@@ -42,6 +42,7 @@ class StandIn:
     path: str
     token: str
     routes: list
+    unauthorized = "Bad credentials"
 
     def __init__(self):
         self.ids = itertools.count(100)
@@ -101,16 +102,19 @@ class StandIn:
     def is_open(self, branch):
         return any((pull.branch, pull.state, pull.fork) == (branch, "open", False) for pull in self.all_pulls.values())
 
-    def try_merge(self, pull, commit):
-        """Merges, or names the obstacle."""
+    def obstacle(self, pull):
         if self.undecided:
             return "undecided"
-        if pull.head != commit:
-            return "moved"
         if any(self.files[pull.base].get(path, text) != text for path, text in self.files[pull.branch].items()):
             return "conflict"
-        if pull.base in self.protected:
-            return "protected"
+        return "protected" if pull.base in self.protected else None
+
+    def try_merge(self, pull, commit):
+        """Merges, or names the obstacle."""
+        if pull.head != commit and not self.undecided:
+            return "moved"
+        if obstacle := self.obstacle(pull):
+            return obstacle
         pull.state = "merged"
         self.files[pull.base] |= self.files[pull.branch]
         return None
@@ -121,7 +125,7 @@ class StandIn:
             return Reply(200 if password.decode() in self.pushing_tokens() else 403)
         token = request.headers.get("authorization", "").removeprefix("Bearer ")
         if token not in (self.token, *self.weak_tokens()):
-            return Reply(401, {"message": "Bad credentials"})
+            return Reply(401, {"message": self.unauthorized})
         for method, template, handler in self.routes:
             pattern = re.sub(r"\{\w+\}", "([^/]+)", template.replace("/git/ref/{ref}", "/git/ref/(.+)"))
             if method == request.method and (found := re.fullmatch(self.prefix + pattern, request.path)):
