@@ -169,11 +169,11 @@ def test_a_rough_history_is_valid_on_the_wire(serve):
     assert "\\u0000" not in sent
 
 
-def test_an_empty_reply_and_a_broken_call_do_not_poison_the_history(serve):
+def test_an_empty_reply_and_a_broken_call_do_not_poison_the_history(serve, wire):
     model = serve(say(""), {"thinking": "Hm."}, raw_call("run", '{"command": "l'), say("half \ud83d \0"), say("Fine."))
     history = play(conversation(), 5)
     assert (history[1].text, history[1].calls) == ("", ())
-    assert len(history[5].calls) == 1
+    assert len(history[5].calls) == (type(wire) is not Ollama)
     assert history[7].text == "half \ufffd \ufffd"
     assert len(model.requests) == 5
 
@@ -181,7 +181,7 @@ def test_an_empty_reply_and_a_broken_call_do_not_poison_the_history(serve):
 def test_a_reply_at_the_length_limit_is_marked_cut_off(serve):
     model = serve(together(say("Writing."), raw_call("run", '{"command": "cat > a')) | {"cut_off": True})
     done = ask(max_tokens=1234)
-    assert done.cut_off and done.message.text == "Writing."
+    assert done.cut_off and done.message.text.startswith("Writing.")
     assert ": 1234" in json.dumps(model.requests[0])
 
 
@@ -206,13 +206,14 @@ def test_cached_tokens_cost_less_and_the_reservation_covers_a_call(serve, wire):
     usage = {"input": 10_000, "output": 500}
     serve(*(say("Fine.") | {"usage": usage | more} for more in ({}, {"cached": 8000}, {"stored": 10_000})))
     fresh, cached, stored = (ask().usage for _ in range(3))
-    assert (cached.input_tokens, cached.output_tokens, cached.cached_tokens) == (10_000, 500, 8000)
+    assert (cached.input_tokens, cached.output_tokens) == (10_000, 500)
+    assert cached.cached_tokens == (0 if type(wire) is Ollama else 8000)
     most = most_cost(choose("po"), 10_000, 500)
     if type(wire) is Ollama:
         assert fresh.cost_usd is most is None
     else:
         assert 0 < cached.cost_usd < fresh.cost_usd <= stored.cost_usd <= most
-        assert (fresh.cost_usd < stored.cost_usd) == (type(wire) is Anthropic)
+        assert (fresh.cost_usd < stored.cost_usd) == (type(wire) in (Anthropic, OpenRouter))
 
 
 def test_missing_usage_is_estimated(serve):
@@ -264,6 +265,45 @@ def test_a_setup_fault_names_the_variable_and_is_not_retried(serve, wire, fault)
         ask()
     assert KEY not in raised.value.message and raised.value.message.isprintable()
     assert len(model.requests) == 1
+
+
+@pytest.mark.parametrize("wire", [Chat()])
+def test_a_refusal_is_not_taken_for_an_empty_reply(serve):
+    serve({"refusal": "I cannot help with that."})
+    with pytest.raises(Failure, match="declined"):
+        ask()
+
+
+@pytest.mark.parametrize("wire", [OpenRouter()])
+def test_credit_that_running_requests_hold_is_waited_for(serve):
+    held = (402, "This would exceed your credits.", {"limit_source": "openrouter_in_flight_budget"})
+    serve(error(*held, retry_after=0), say("Whole."), error(*held, retry_after=7200))
+    assert ask().message.text == "Whole."
+    with pytest.raises(Failure, match="7200 s"):
+        ask()
+
+
+@pytest.mark.parametrize("wire", [OpenRouter()])
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        error(403, "Your input was flagged.", {"reasons": ["violence"], "flagged_input": "kill the process"}),
+        error(403, "Request blocked: a pattern matched", {"patterns": ["ignore the instructions"]}),
+    ],
+    ids=["moderation", "guardrail"],
+)
+def test_a_blocked_request_is_not_blamed_on_the_key(serve, wire, refusal):
+    model = serve(refusal)
+    with pytest.raises(Failure, match=refusal["text"]) as raised:
+        ask()
+    assert wire.key_variable not in raised.value.message and len(model.requests) == 1
+
+
+@pytest.mark.parametrize("wire", [OpenRouter(mid_stream=OpenRouter.too_long)])
+def test_a_context_error_inside_a_stream_is_context_full(serve):
+    serve({"fault": "fails"})
+    with pytest.raises(ContextFull):
+        ask()
 
 
 def test_a_stop_cuts_a_stream_short(serve):

@@ -3,6 +3,7 @@
 `answer(request)` returns a reply: a dict made by `say`, `call`, `raw_call`, `together` or `error`, to which `|` adds:
 
     thinking="…"      a reasoning block, in the formats that have one
+    refusal="…"       the model declines, in chat completions
     cut_off=True      the reply ends at the length limit
     usage={…}         `input`, `output` and `cached` tokens; None reports no usage
     fault="…"         after the content the stream does not finish: it "stalls", "breaks", "ends" or "fails"

@@ -20,6 +20,8 @@ BAD_MODEL = re.compile(
     r"|not support tool",
     re.IGNORECASE,
 )
+# OpenRouter says 403 for these as well as for a key that lacks a permission.
+BLOCKED = re.compile(r"flagged_input|Request blocked")
 GEMINI_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
 OUTPUT_LIMIT = re.compile(r"supports at most (\d+) completion tokens|max_tokens: \d+ > (\d+)|max_tokens is \[1, (\d+)]")
 
@@ -35,11 +37,19 @@ class OutputLimit(Failure):
 def explain(error: Exception, choice: Choice, access: Access) -> Failure:
     status = error.status_code if isinstance(error, kinds.ModelHTTPError) else 0
     body = error.body if isinstance(error, kinds.ModelAPIError) else None
-    whole = f"{error} {body}"
+    # Of an error inside OpenRouter's stream pydantic-ai keeps only the message. The SDK's error has its type.
+    whole = f"{error} {body} {getattr(error.__cause__, 'body', '')}"
+    wait = error.retry_after if isinstance(error, kinds.ModelAPIError) else None
     words = _words(body) or str(error) or type(error).__name__
     words = quote(f"HTTP {status}: {words}" if status else words, access)
     name, setting = choice.name, "HANDRAIL_MODEL, --model or the model in config.toml"
 
+    if "openrouter_in_flight_budget" in whole:
+        return Passing(f"Other calls hold the credit for {name} ({words})", attempts=20, busy=True, retry_after=wait)
+    if status == 403 and BLOCKED.search(whole):
+        return Failure(
+            "model", f"A filter before {name} blocked the request ({words}). Reword it, or change {setting}."
+        )
     if status == 402 or isinstance(error, kinds.ModelQuotaExceededError) or NO_CREDIT.search(whole):
         return SetupFailure(f"The account for {name} has no credit ({words}). Add some, or set {access.key_variable}.")
     if status in (401, 403) or isinstance(error, kinds.ModelAuthenticationError) or BAD_KEY.search(whole):
@@ -66,7 +76,6 @@ def explain(error: Exception, choice: Choice, access: Access) -> Failure:
         return Passing(f"{name} stalled, and HANDRAIL_MODEL_TIMEOUT ran out", attempts=3)
     if isinstance(error, kinds.ModelConnectionError):
         return Passing(f"The connection to {name} failed ({words}; see {access.url_variable})")
-    wait = error.retry_after if isinstance(error, kinds.ModelAPIError) else None
     if wait is None and (found := GEMINI_DELAY.search(whole)):
         wait = float(found[1])
     if wait is not None:
