@@ -51,6 +51,14 @@ def test_an_existing_repository_is_adopted_and_no_door_touches_it(api_server, tm
     assert len(births(desk)) == 1
 
 
+def test_a_url_that_cannot_be_read_is_not_adopted(api_server, tmp_path):
+    desk, url = Desk(api_server), (tmp_path / "app").as_uri()
+    answer = desk.api.refused(422, "invalid", "POST", f"{desk.project}/repository", repository=url)
+    assert "Cannot read the repository" in answer["detail"] and not births(desk)
+    repos.repository(tmp_path / "app", {})
+    assert desk.api.post(f"{desk.project}/repository", repository=url)["origin"] == "adopted"
+
+
 def test_a_repository_belongs_to_one_project(api_server, tmp_path):
     repo = str(repos.repository(tmp_path / "app", {}))
     api_server.admin.post("/projects", name="First", repository=repo)

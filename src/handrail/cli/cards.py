@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from handrail.rules.actors import Actor
 from handrail.rules.messages import Json
-from handrail.team import watching
+from handrail.team import lookups
 
 
 class Part(NamedTuple):
@@ -24,7 +24,7 @@ def of_item(actor: Actor, item: Json) -> list[Part]:
         return [Part("text", item["summary"].partition(": ")[0] + ":"), Part("code", item["payload"]["command"])]
     if item["kind"] == "action":
         return [Part("text", item["summary"]), *_payload(item["type"], item["payload"])]
-    carried = watching.artifact(actor, item["artifact_id"]) if item["artifact_id"] else None
+    carried = lookups.artifact(actor, item["artifact_id"]) if item["artifact_id"] else None
     note = [Part("item", item["note"], "Note:")] if item["note"] else []
     return [Part("text", item["summary"]), *note, *(of_artifact(carried.kind, carried.content) if carried else ())]
 

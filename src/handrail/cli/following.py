@@ -14,7 +14,7 @@ from handrail.cli.output import complain, note, show
 from handrail.rules.actors import Actor
 from handrail.rules.messages import Json
 from handrail.rules.roster import DEVELOPER, first_agent
-from handrail.team import views, watching
+from handrail.team import lookups, views, watching
 
 _POLL = 0.05
 _REDRAW = 0.25
@@ -70,7 +70,7 @@ def work(actor: Actor, round_id: str, *, ask: bool, introduce: Callable[[], None
     logging.basicConfig(format="%(message)s", handlers=[_Warnings(logging.WARNING)])
     try:
         tail = watching.Tail(actor, round_id, from_start=bool(introduce))
-        row = watching.row(actor, round_id)
+        row = lookups.round(actor, round_id)
         with jobs.Worker(round_id) as worker:
             if introduce:
                 introduce()

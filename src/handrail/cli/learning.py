@@ -14,13 +14,13 @@ def retro(round: Round = None, as_json: AsJson = False) -> int:
     """Diagnose a round, and propose better instructions."""
     from handrail import models
     from handrail.cli import cards, following, summary
-    from handrail.team import retro, views, watching
+    from handrail.team import lookups, retro, views
 
     actor, round_id = home.newest(round)
-    models.check(models.choose("psychologist", watching.row(actor, round_id).model))
+    models.check(models.choose("psychologist", lookups.round(actor, round_id).model))
     observer = retro.start(actor, round_id)
     following.work(actor, round_id, ask=False)
-    found = watching.newest_artifact(actor, round_id, "diagnosis")
+    found = lookups.newest_artifact(actor, round_id, "diagnosis")
     diagnosis = found.content if found and found.at >= observer.at else None
     waiting = [item for item in views.round(actor, round_id)["waiting"] if item["at"] >= observer.at]
     blocks = [cards.as_text(list(cards.of_artifact("diagnosis", diagnosis))) if diagnosis else "There is no diagnosis."]
@@ -38,12 +38,12 @@ def instructions(
     as_json: AsJson = False,
 ) -> None:
     """List agents' standing instructions, or revert one."""
-    from handrail.team import retro, users, watching
+    from handrail.team import lookups, retro, users
 
     actor = users.administrator() if revert is None else home.actor()
     if revert is not None:
         retro.revert(actor, revert)
-    items = watching.standing_instructions(actor)
+    items = lookups.standing_instructions(actor)
     blocks = [
         f"{item['id']}  {item['agent']} in {item['project']}{' (reverted)' * item['reverted']}\n"
         + indent(item["text"], "  ")

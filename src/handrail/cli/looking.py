@@ -17,10 +17,10 @@ def status(round: Round = None, as_json: AsJson = False) -> None:
     """Show how a round stands, and what it waits for."""
     with runtime.loading():
         from handrail.cli import following
-        from handrail.team import outcome, watching
+        from handrail.team import lookups, outcome
 
     actor, round_id = home.newest(round)
-    if watching.row(actor, round_id).state == "delivered":
+    if lookups.round(actor, round_id).state == "delivered":
         try:
             outcome.notice(round_id)
         except (Failure, Refusal) as error:

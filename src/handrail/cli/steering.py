@@ -22,11 +22,11 @@ def resume(
 ) -> int:
     """Carry a round on from where it stopped."""
     from handrail.cli import following
-    from handrail.team import resuming, views, watching
+    from handrail.team import lookups, resuming, views
     from handrail.workspace import sandbox
 
     actor, round_id = home.unfinished(round)
-    if watching.row(actor, round_id).state in views.UNFINISHED or views.has_stopped(views.round(actor, round_id)):
+    if lookups.round(actor, round_id).state in views.UNFINISHED or views.has_stopped(views.round(actor, round_id)):
         sandbox.kind()
         resuming.resume(actor, round_id, test_command=test, setup_command=setup, model=model, unattended=yes)
     return following.follow(actor, round_id, as_json, ask=not yes)
@@ -119,10 +119,10 @@ def waive(
     as_json: AsJson = False,
 ) -> None:
     """Stop SecOps objecting to one finding in a round's project."""
-    from handrail.team import projects, watching
+    from handrail.team import lookups, projects
 
     actor, round_id = home.unfinished(round)
-    project_id = watching.row(actor, round_id).project_id
+    project_id = lookups.round(actor, round_id).project_id
     projects.waive(actor, project_id, finding)
     text = f"Finding {finding} is waived. If it blocked a task: handrail retry TASK"
     show({"project_id": project_id, "finding_id": finding}, text, as_json)
@@ -135,11 +135,11 @@ def parallelize(
     as_json: AsJson = False,
 ) -> None:
     """Propose letting more developers work at once."""
-    from handrail.team import execution, watching
+    from handrail.team import execution, lookups
 
     actor, round_id = home.under_way(round)
     propose = execution.raise_max_parallel if for_good else execution.parallelize
-    action = propose(actor, watching.row(actor, round_id).project_id, agents)
+    action = propose(actor, lookups.round(actor, round_id).project_id, agents)
     then = f"To confirm: handrail approve {action.id}" if action.status == "pending" else action.reason
     shown = {name: getattr(action, name) for name in ("id", "type", "status", "summary", "payload", "round_id")}
     show(shown, f"{action.summary}. {then}", as_json)

@@ -7,7 +7,7 @@ from handrail.cli import cards
 from handrail.cli.narration import short, who
 from handrail.rules.actors import Actor
 from handrail.rules.messages import Json
-from handrail.team import watching
+from handrail.team import lookups
 
 _TITLES = {
     "handoff": "Handoff",
@@ -71,7 +71,7 @@ def of_item(actor: Actor, item: Json) -> str:
 
 def placed(actor: Actor, item: Json) -> str:
     """For a list that spans projects."""
-    project = watching.project(actor, item["project_id"])
+    project = lookups.project(actor, item["project_id"])
     where = ", ".join(filter(None, [project.location or project.name, item["round_id"]]))
     return f"{of_item(actor, item)}\n  # in {where}"
 

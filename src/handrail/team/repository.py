@@ -44,6 +44,19 @@ def resolve(named: str) -> tuple[str, bool]:
     return (str(git.identity(top)), True) if top else (str(path), False)
 
 
+def base_branch(place: str, named: str | None) -> str | None:
+    """The named branch, else the repository's own. It refuses a repository that cannot be read."""
+    there = source(place)
+    try:
+        if named and there.head(named) is None and there.default_branch() != named:
+            raise Refusal("invalid", f"{place} has no branch {named}.")
+        return named or there.default_branch()
+    except Failure as failure:
+        raise Refusal(
+            "invalid", f"Cannot read the repository {place}: {' '.join(failure.message.split())}"
+        ) from failure
+
+
 def find(tx: Tx, project_id: str) -> Row | None:
     return tx.last(repositories, project_id=project_id)
 
@@ -88,6 +101,8 @@ def provision(actor: Actor, project_id: str, location: str | None = None, *, ses
     place, exists = resolve(location) if location else (project.location or str(folder(project_id) / "repo"), False)
     with snapshot() as tx:
         require_unclaimed(tx, place, project_id)
+    if git.is_url(place):
+        base_branch(place, None)  # a mistyped one would be the project's for good
     try:
         if not exists:
             git.create_repository(Path(place), project.base_branch or DEFAULT_BRANCH)

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from handrail import forges, models
 from handrail.rules import policy
 from handrail.rules.actors import Actor
-from handrail.rules.errors import Failure, Refusal
+from handrail.rules.errors import Refusal
 from handrail.rules.roster import first_agent
 from handrail.rules.text import checked, headline, slug
 from handrail.store.db import query, snapshot, transaction
@@ -171,7 +171,7 @@ def _prepare(request: str, options: Options, place: str | None, exists: bool, ba
     if publish_to and (forge := forges.find(publish_to)):
         forge.check()
     if place and exists:
-        columns["base_branch"] = _base_branch(place, base)
+        columns["base_branch"] = repository.base_branch(place, base)
     if issue := forges.parse_issue(request):
         source = forges.find(issue.repository)
         assert source, "an issue's URL is only recognised on a forge"
@@ -189,18 +189,6 @@ def _publish_to(place: str | None, exists: bool, options: Options) -> str | None
     if origin is None:
         raise Refusal("invalid", "--publish needs a repository with a remote named origin.")
     return git.without_credentials(origin)
-
-
-def _base_branch(place: str, named: str | None) -> str | None:
-    source = repository.source(place)
-    try:
-        if named and source.head(named) is None and source.default_branch() != named:
-            raise Refusal("invalid", f"{place} has no branch {named}.")
-        return named or source.default_branch()
-    except Failure as failure:
-        raise Refusal(
-            "invalid", f"Cannot read the repository {place}: {' '.join(failure.message.split())}"
-        ) from failure
 
 
 def worktree(named: str | None, place: str) -> str:

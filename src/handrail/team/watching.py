@@ -7,9 +7,9 @@ from handrail.rules.actors import Actor
 from handrail.rules.messages import Json
 from handrail.store import log, worker_files
 from handrail.store.db import query, snapshot
-from handrail.store.tables import agents, artifacts, instructions, projects, rounds, sessions, workers
+from handrail.store.tables import agents, rounds, sessions, workers
 from handrail.store.tx import Row, Tx
-from handrail.team import access, turns
+from handrail.team import access, lookups, turns
 from handrail.team.sessions import system
 
 _SILENT_FOR_NS = 30 * 10**9
@@ -44,26 +44,16 @@ class Tail:
 
 
 @query
-def row(tx: Tx, actor: Actor, round_id: str) -> Row:
-    return access.fetch(tx, actor, rounds, round_id, "viewer")
-
-
-@query
-def project(tx: Tx, actor: Actor, project_id: str) -> Row:
-    return access.fetch(tx, actor, projects, project_id, "viewer")
-
-
-@query
 def at_work(tx: Tx, actor: Actor, round_id: str) -> list[Row]:
     """The agents that are in a turn."""
-    row(actor, round_id)
+    lookups.round(actor, round_id)
     return [agent for agent in tx.find(agents, round_id=round_id) if turns.in_turn(agent)]
 
 
 @query
 def live_workers(tx: Tx, actor: Actor, round_id: str) -> list[Row]:
     """Those that take this round's jobs."""
-    row(actor, round_id)
+    lookups.round(actor, round_id)
     return [worker for worker in tx.find(workers) if worker.round_id in (None, round_id) and _lives(worker)]
 
 
@@ -71,24 +61,3 @@ def _lives(worker: Row) -> bool:
     if worker.host != socket.gethostname():
         return bool(time.time_ns() - worker.beat < _SILENT_FOR_NS)
     return worker_files.is_held(worker.id) is True
-
-
-@query
-def artifact(tx: Tx, actor: Actor, artifact_id: str) -> Row:
-    return access.fetch(tx, actor, artifacts, artifact_id, "viewer")
-
-
-@query
-def newest_artifact(tx: Tx, actor: Actor, round_id: str, kind: str) -> Row | None:
-    return tx.last(artifacts, round_id=row(actor, round_id).id, kind=kind)
-
-
-@query
-def standing_instructions(tx: Tx, actor: Actor) -> list[Json]:
-    """Of every project."""
-    access.require_administrator(tx, actor)
-    return [
-        {name: getattr(patch, name) for name in ("id", "at", "project_id", "agent", "text", "reverted")}
-        | {"project": tx.get(projects, patch.project_id).name}
-        for patch in tx.find(instructions)
-    ]
