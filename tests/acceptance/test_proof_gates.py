@@ -1,6 +1,9 @@
 """What the gates accept and what they send back, in whole rounds."""
 
 import re
+import shutil
+
+import pytest
 
 from support.model import call, together
 from support.replies import build, case, function, report, small_project, write
@@ -43,6 +46,25 @@ def test_a_wrong_fix_a_skip_and_a_deletion_are_caught_and_the_true_fix_is_proven
     assert git(repo, "rev-list", "--count", f"main..{round['branch']}") == "1"
     assert "| proven | `test_hello.Case.test_name` | 1 failed | 1 passed |" in shop.report()
     assert len(shop.model.asked("qa")) == 1
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
+def test_a_red_test_of_another_file_neither_proves_nor_spoils_a_criterion(shop):
+    def check(truth):
+        return f"require('node:test')('it', () => require('node:assert').ok({truth}));\n"
+
+    def put(path, content):
+        return call("write_file", path=path, content=content)
+
+    reads = check("require('../a.js')")
+    repo = repository(shop.folder / "repo", {"a.js": "module.exports = 0;", "t/old.js": reads, "t/red.js": check(0)})
+    done = claim(["t/new.js"], ["t/new.js"])
+    steps = [
+        together(put("a.js", "module.exports = 1;"), put("t/new.js", check(1)), done),
+        together(put("t/new.js", reads), done),
+    ]
+    assert outcome(shop.fix(repo, test="node --test t/*.js", dev=steps)) == ("delivered", 1, "proven")
+    assert "prove nothing" in objections(shop)[0]
 
 
 def test_leaving_a_file_out_of_the_proof_does_not_make_it_fail_before(shop):

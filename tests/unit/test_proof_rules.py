@@ -31,6 +31,16 @@ def accepted(before, after):
     return not proof.passing_fault(after) and not proof.shown_by(before, after).fault
 
 
+@pytest.mark.parametrize(
+    ("named", "counted"),
+    [("a.js", ("a.js::x", "pkg::T")), ("data.json", ("a.js::x", "b.js::x", "pkg::T"))],
+    ids=["a test file", "only data"],
+)
+def test_a_failure_is_left_out_only_if_it_is_known_to_lie_in_another_file(named, counted):
+    run = ran(dict.fromkeys(["a.js::x", "b.js::x", "pkg::T"], "failed"))
+    assert proof.for_files(run, named.__eq__, ["a.js", "b.js", "data.json"]).failed == counted
+
+
 @seeded
 @given(outcomes, outcomes)
 def test_the_suite_blocks_exactly_for_a_new_failure_or_when_nothing_ran(old, new):

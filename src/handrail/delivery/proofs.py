@@ -45,7 +45,7 @@ def _after(
         return claim | {"status": "unproven", "told": f"unproven, because: {claim['unproven']}"}, None
     if absent := [name for name in claim["files"] if not _covers([name], present)]:
         return claim | {"fault": f"the commit has no {some(absent)}. Give paths from the root, and none ignored"}, None
-    after, retried = _passing(suite, commit, claim["args"])
+    after, retried = _passing(suite, commit, claim)
     if fault := proof.passing_fault(after):
         return claim | {"fault": f"{fault}. handrail ran `{after.command}`:\n{fenced(after.output)}"}, None
     is_flaky = retried or not set(whole.flaky).isdisjoint(after.passed or whole.flaky)
@@ -53,13 +53,18 @@ def _after(
     return claim | facts, after
 
 
-def _passing(suite: Suite, commit: str, args: Sequence[str]) -> tuple[SuiteRun, bool]:
+def _run(suite: Suite, commit: str, claim: Json, *, again: bool = False) -> SuiteRun:
+    run = suite.run(commit, claim["args"], again=again)
+    return proof.for_files(run, lambda file: _covers(claim["files"], [file]), suite.clone.files(commit))
+
+
+def _passing(suite: Suite, commit: str, claim: Json) -> tuple[SuiteRun, bool]:
     """A run that ought to pass, and whether it is the second try."""
-    run = suite.run(commit, args)
+    run = _run(suite, commit, claim)
     if retried := proof.may_be_flaky(run):
-        run = suite.run(commit, args, again=True)
+        run = _run(suite, commit, claim, again=True)
     if proof.passing_fault(run):
-        suite.forget(commit, args)
+        suite.forget(commit, claim["args"])
     return run, retried
 
 
@@ -71,7 +76,7 @@ def _covers(names: Collection[str], files: Collection[str]) -> bool:
 
 def _before(suite: Suite, submission: Row, claim: Json, after: SuiteRun, changes: Sequence[Change]) -> Json:
     def with_only(files: Sequence[str], *, again: bool = False) -> tuple[SuiteRun, proof.Shown]:
-        run = suite.run(suite.clone.overlay(submission.start, submission.commit, files), claim["args"], again=again)
+        run = _run(suite, suite.clone.overlay(submission.start, submission.commit, files), claim, again=again)
         return run, proof.shown_by(run, after)
 
     files = claim["files"]
@@ -118,7 +123,7 @@ def broken(suite: Suite, commit: str, whole: SuiteRun, records: Sequence[Json]) 
     for record in records:
         if record["status"] == "unproven" or (record["passed"] and passing.issuperset(record["passed"])):
             continue
-        run, _ = _passing(suite, commit, record["args"])
+        run, _ = _passing(suite, commit, record)
         if not proof.still_holds(record["tests"], record["passed"], run):
             facts = f"`{run.command}` gave: {record['after']}. It now gives: {proof.counts(run)}"
             faults.append(f"{record['criterion']}: {facts}\n{fenced(run.output)}")

@@ -1,7 +1,7 @@
 """What runs of the tests show: whether a commit broke anything, and whether a criterion is proven."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 
 from handrail.rules.results import SuiteRun
 from handrail.rules.text import some
@@ -73,6 +73,20 @@ def flaky(first: SuiteRun, second: SuiteRun, before: SuiteRun | None) -> list[st
     if not (set(one) <= set(second.passed) and set(other) <= set(first.passed)) or suite_fault(second, before, other):
         return []
     return ["(the whole run)"] if first.runner is None else sorted({*one, *other})
+
+
+def for_files(run: SuiteRun, is_named: Callable[[str], bool], present: Collection[str]) -> SuiteRun:
+    """Without the failures of other files, which run too where a command lists its own, as in `tape test/*.js`.
+
+    If no test lies in a named file, those are data or the ids name no file, and every failure counts.
+    """
+    if not run.failed:
+        return run
+    files = {name.partition("::")[0] for name in (*run.passed, *run.failed, *run.skipped)}.intersection(present)
+    others = {file for file in files if not is_named(file)}
+    if others == files:
+        return run
+    return replace(run, failed=tuple(name for name in run.failed if name.partition("::")[0] not in others))
 
 
 def passing_fault(after: SuiteRun) -> str | None:
