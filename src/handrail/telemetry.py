@@ -58,7 +58,8 @@ def start_tracing() -> None:
         from opentelemetry.sdk.trace.export import BatchSpanProcessor
     except ImportError:
         # The variable may be meant for other programs, so this stops nothing.
-        logging.getLogger(__name__).warning("%s is set, but no spans are sent. Install handrail[otel].", named)
+        advice = "In handrail's source folder, run: uv tool install '.[otel]'"
+        logging.getLogger(__name__).warning("%s is set, but no spans are sent. %s", named, advice)
         return
     resource = Resource.create({"service.name": os.environ.get("OTEL_SERVICE_NAME") or "handrail"})
     try:

@@ -227,7 +227,7 @@ def test_a_server_that_is_down_is_named(use, monkeypatch):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         use({"HANDRAIL_MODEL": "ollama:qwen3", "OLLAMA_BASE_URL": f"http://127.0.0.1:{closed.getsockname()[1]}/v1"})
-        with pytest.raises(Failure, match="OLLAMA_BASE_URL"):
+        with pytest.raises(Failure, match=r"[^.]; see OLLAMA_BASE_URL"):
             ask()
 
 

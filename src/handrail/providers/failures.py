@@ -75,7 +75,7 @@ def explain(error: Exception, choice: Choice, access: Access) -> Failure:
     if isinstance(error, kinds.ModelTimeoutError | kinds.ModelRequestTimeout | TimeoutError) and not status:
         return Passing(f"{name} stalled, and HANDRAIL_MODEL_TIMEOUT ran out", attempts=3)
     if isinstance(error, kinds.ModelConnectionError):
-        return Passing(f"The connection to {name} failed ({words}; see {access.url_variable})")
+        return Passing(f"The connection to {name} failed ({words.rstrip('.')}; see {access.url_variable})")
     if wait is None and (found := GEMINI_DELAY.search(whole)):
         wait = float(found[1])
     if wait is not None:
