@@ -3,8 +3,8 @@ import shlex
 
 from support import repos
 from support.cli import greeter, handrail, workplace
-from support.model import call, error, results, say, script
-from support.replies import TEST, build, report, small_project
+from support.model import call, error, results, say, script, together
+from support.replies import TEST, build, report, small_project, write
 
 HOSTILE = "\x1b]0;owned\x07[red]Greeter[/]"
 
@@ -79,7 +79,8 @@ def test_a_refused_key_exits_2_and_resume_goes_on(tmp_path):
     answers = [lambda _: error(401)]
     with workplace(tmp_path, lambda request: answers[-1](request)):
         stopped = handrail("run", "A greeter", "--json")
-        assert (stopped.status, stopped.json["status"]) == (2, "waiting") and "OPENAI_API_KEY" in stopped.err
+        assert (stopped.status, stopped.json["status"]) == (2, "waiting")
+        assert stopped.err.count("OPENAI_API_KEY") == 1
         answers.append(script(**greeter()))
         assert "Be polite." in go_on(stopped, "resume").out
 
@@ -121,7 +122,19 @@ def test_an_id_that_names_no_finding_is_not_waived(tmp_path):
     with workplace(tmp_path, script(**greeter())):
         handrail("run", "A greeter")
         refused = handrail("waive", "0123456789ab")
-        assert refused.status == 2 and "SecOps has not objected to '0123456789ab'" in refused.err
+        assert refused.status == 2 and "handrail: SecOps has not objected to '0123456789ab'" in refused.err
+
+
+def test_a_task_that_secops_blocks_shows_its_code_and_the_way_on(tmp_path):
+    risky = together(build("hello"), write(loader="def load(text):\n    return eval(text)\n"), report("hello"))
+    with workplace(tmp_path, script(dev=[risky, *[report("hello")] * 4])):
+        failed = fix(tmp_path, "--yes")
+        assert re.search("secops objected: .*loader.py:2", failed.err) and re.search("Why .*loader.py:2", failed.out)
+        assert "+    return eval(text)" in handrail("diff", "--task", "T1").out
+        assert "handrail resume rnd_" in handrail("retry", "T1").err
+        assert "environment" not in handrail("report").out
+        assert go_on(go_on(handrail("report"), "waive"), "resume").status == 0
+        assert "Sent back by: the secops gate (4 times).\n  - SecOps: 1 note.\n" in handrail("report").out
 
 
 def test_a_blocked_task_is_retried_then_skipped(tmp_path):

@@ -90,6 +90,8 @@ def test_a_signal_loses_nothing_and_says_how_to_resume(tmp_path, number):
     words = "fix", "Add hello()", "--repo", small_project(tmp_path / "app"), "--test", TEST
     with workplace(tmp_path, answer) as model, contextlib.closing(Terminal(*words)) as terminal:
         terminal.expect("dev-main (T1)", "Nearly there")
+        # Ctrl-Z hands the terminal to the shell as it is.
+        assert terminal.seen.rfind(b"\x1b[?25h") >= terminal.seen.rfind(b"\x1b[?25l")
         said = handrail("say", "Be brief")
         assert said.status == 0 and "No worker" not in said.err
         terminal.process.send_signal(number)

@@ -9,6 +9,7 @@ from handrail.delivery import shipping
 from handrail.rules.errors import Refusal
 from handrail.rules.policy import Rule
 from handrail.team import projects, resuming, users
+from support.cli import handrail
 from support.model import call, error, together
 from support.replies import MODULE_MAP, build, report, small_project, team
 from support.repos import commit, files, git
@@ -89,12 +90,17 @@ def test_the_last_push_of_a_cancelled_round_can_be_resumed(shop, repo):
     assert waiting(shop.json("resume", round["id"])) == [] and "bye.py" in files(repo, round["branch"])
 
 
-def test_a_retrospective_that_stops_after_the_merge_can_be_dismissed(shop, repo):
-    shop.decide("approve", shop.fix(repo, dev=HELLO), "merge_protected")
-    shop.play(psychologist=[error(400)])
-    shop.json("retro")
+def test_a_retrospective_that_stops_leaves_the_round_as_it_is_and_can_be_dismissed(shop, repo):
+    shop.fix(repo, dev=HELLO)
+    shop.play(psychologist=[error(401)])
+    [stop] = shop.json("retro")["waiting"]
 
-    assert waiting(shop.decide("deny", shop.json("status"), "stopped")) == []
+    assert shop.json("status")["status"] == "delivered" and f"handrail deny {stop['id']}" in handrail("inbox").out
+    assert waiting(shop.json("deny", stop["id"])) == ["merge_protected"]
+    assert shop.json("retro")["exit"] == 2
+    merged = shop.decide("approve", shop.json("status"), "merge_protected")
+    assert (merged["status"], merged["exit"]) == ("merged", 0)
+    assert waiting(shop.decide("deny", merged, "setup")) == []
 
 
 def test_a_demo_whose_folder_was_deleted_does_not_hold_up_the_next(shop):

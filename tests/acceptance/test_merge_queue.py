@@ -80,7 +80,7 @@ def test_adr_and_infra_pull_requests_pass_secops_and_share_the_queue(shop, repo)
     delivered = files(repo, round["branch"])
     assert delivered["docs/adr/0001-use-python.md"] == "# Use Python\n\nIt is here.\n"
     assert (delivered["Dockerfile"], delivered["kept.py"]) == ("FROM python\n", function("kept"))
-    assert "SecOps objects" in shop.shown("infra") and "These tests fail" in shop.shown("infra")
+    assert "SecOps flags" in shop.shown("infra") and "These tests fail" in shop.shown("infra")
     assert key not in git(repo, "log", "--all", "--patch")
 
 

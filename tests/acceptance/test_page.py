@@ -99,7 +99,9 @@ def test_a_fix_is_waived_through_revised_and_cancelled(api_server, visit, tmp_pa
     key = "TOKEN = 'ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8'\n"
     leaks = [together(replies.build("hello"), replies.write(keys=key)), replies.report("hello")]
     blocked = call("report_blocked", reason="It is only an example.")
-    api_server.model.answer = script(T1=[*leaks, blocked, replies.report("hello")], T2=[blocked])
+    api_server.model.answer = script(
+        T1=[*leaks, blocked, replies.report("hello")], T2=[blocked], psychologist=[error(400)]
+    )
     project = api_server.admin.post("/projects", name="Kept", repository=str(replies.small_project(tmp_path)))
     page = visit(api_server.admin, f"/projects/{project['id']}/rounds/new")
     page.get_by_label("Request", exact=True).fill("Add hello()")
@@ -112,8 +114,12 @@ def test_a_fix_is_waived_through_revised_and_cancelled(api_server, visit, tmp_pa
     expect(page.locator("main")).to_contain_text("(not in the repository)")
     link(page, "See what it tried").click()
     waive = page.get_by_role("button", name="Waive finding")
+    expect(page.locator("#changes")).to_contain_text("def hello")
     waive.click()
-    expect(waive).to_be_disabled()
+    expect(page.locator("main")).to_contain_text("is waived.")
+    page.reload()
+    expect(page.locator("main")).to_contain_text("is waived.")
+    expect(waive).to_have_count(0)
     press(page, "Retry")
     link(page, "Round").click()
     page.get_by_label("Changes to the delivery").fill("Say it louder")
@@ -125,6 +131,8 @@ def test_a_fix_is_waived_through_revised_and_cancelled(api_server, visit, tmp_pa
     expect(page.locator("#report")).to_contain_text("Loud enough")
     press(page, "Run a retrospective")
     expect(page.get_by_text("It has started.")).to_be_visible()
+    press(page, "Dismiss")
+    expect(card(page, "psychologist has stopped")).to_have_count(0)
     press(page, "Cancel round")
     expect(page.locator("#reason")).to_have_text("A person cancelled it.")
 

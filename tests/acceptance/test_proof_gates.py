@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from support.cli import handrail
 from support.model import call, together
 from support.replies import build, case, function, report, small_project, write
 from support.repos import files, git, repository
@@ -168,14 +169,18 @@ def test_a_secret_stays_out_of_history_and_a_maintainer_can_waive_a_finding(shop
     repo = small_project(shop.folder / "repo")
     steps = [
         together(build("hello"), write(keys=f"KEY = '{key}'\n"), report("hello")),
+        call("report_blocked", reason="It needs a key."),
         together(write(keys="def load(text):\n    return eval(text)\n"), report("hello")),
         call("report_blocked", reason="It needs eval."),
         report("hello"),
     ]
-    round = shop.fix(repo, yes=False, dev=steps)
-    secret, grave = objections(shop)
-    assert "keys.py:1" in secret and key not in secret and round["tasks"][0]["status"] == "blocked"
-    shop.json("waive", re.search(r"\(finding (\S+)\)", grave)[1])
+    shop.fix(repo, yes=False, dev=steps)
+    patch = handrail("diff", "--task", "T1").out
+    assert "+def hello" in patch and "+[hidden" in patch and key not in patch
     round = shop.json("retry", "T1")
+    secret, _, grave = objections(shop)
+    assert "keys.py:1" in secret and key not in secret and round["tasks"][0]["status"] == "blocked"
+    advice = handrail("waive", re.search(r"\(finding (\S+)\)", grave)[1]).out
+    round = shop.json(*advice.partition("handrail ")[2].split())
     assert round["status"] == "delivered" and "SecOps (waived): `keys.py:2`" in shop.report()
     assert key not in git(repo, "log", "--all", "--patch") + shop.report()

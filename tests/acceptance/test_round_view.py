@@ -17,11 +17,21 @@ def test_a_branch_is_not_shown_as_there_before_it_is(shop):
     round = shop.fix(repo, "--token-budget", 10, dev=[together(build("hello"), report("hello"))])
     assert (round["status"], round["pushed"], git(repo, "branch", "--list", "handrail/*")) == ("over_budget", None, "")
     assert f"{round['branch']} (not in the repository)\n" in handrail("status").out
-    assert round["branch"] not in shop.report()
+    assert round["branch"] not in shop.report() and "The round is over budget." in shop.report()
     while round["status"] == "over_budget":
         round = shop.decide("approve", round, "spend")
     assert round["pushed"] == round["commit"] == git(repo, "rev-parse", round["branch"])
     assert f"{round['branch']} at {round['commit'][:12]}\n" in handrail("status").out
+
+
+def test_merged_work_can_be_had_while_the_round_waits_and_cancelling_leaves_no_task_queued(shop):
+    steps = team("one", "two", "three", after={"T3": ["T2"]}) | {"T2": [GIVE_UP]}
+    round = shop.run(small_project(shop.folder / "repo"), yes=False, **steps)
+    for _ in ("brief", "plan"):
+        round = shop.json("approve", round["waiting"][0]["id"])
+    assert f"`handrail diff {round['id']}`" in handrail("status").out and "+def one" in handrail("diff").out
+    assert "The round is waiting." in shop.report()
+    assert [task["status"] for task in shop.json("cancel")["tasks"]] == ["merged", "blocked", "skipped"]
 
 
 def test_a_branch_is_shown_where_it_stands_while_newer_work_is_held_back(shop):

@@ -15,6 +15,7 @@ from handrail.cli import cards, drawing, narration, summary
 from handrail.rules.actors import Actor
 from handrail.rules.errors import Failure, Refusal
 from handrail.rules.messages import Json
+from handrail.rules.roster import OBSERVERS
 from handrail.team import inbox, views, watching
 
 _IN_WORDS = ("question", "stopped_short", "message")
@@ -147,7 +148,7 @@ def _labels(item: Json) -> dict[str, str]:
         case "blocked_task":
             return {"y": "retry", "r": "retry with guidance", "n": "skip it and its dependants"}
         case "stopped":
-            return {"y": "try again"}
+            return {"y": "try again"} | ({"n": "end the retrospective"} if item["agent"] in OBSERVERS else {})
         case "handoff" | "propose_execution_plan":
             return {"y": "approve", "r": "ask for changes", "n": "deny"}
     if item["kind"] == "question":

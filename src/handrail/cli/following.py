@@ -80,7 +80,7 @@ def work(actor: Actor, round_id: str, *, ask: bool, introduce: Callable[[], None
                 while not worker.failure:
                     try:
                         busy = _stays_busy(round_id)
-                        watcher.update(tail.read())
+                        watcher.update(_without_setup_faults(tail.read()))
                     except jobs.TROUBLE:
                         # The worker meets the same outage, and says when it has lasted too long.
                         time.sleep(_REDRAW)
@@ -92,6 +92,13 @@ def work(actor: Actor, round_id: str, *, ask: bool, introduce: Callable[[], None
         with suppress(OSError):  # the terminal has gone
             note(f"\nStopped, and nothing is lost. To go on: handrail resume {round_id}")
         raise
+
+
+def _without_setup_faults(events: list[Json]) -> list[Json]:
+    """The command ends by telling those."""
+    asked = (event["payload"] for event in events if event["type"] == "question.asked")
+    faults = {question["text"] for question in asked if question["type"] == "setup"}
+    return [event for event in events if event["payload"].get("message") not in faults]
 
 
 def _stays_busy(round_id: str) -> bool:
@@ -117,7 +124,7 @@ def conclude(actor: Actor, round_id: str, as_json: bool) -> int:
     if as_json:
         for line in summary.next_steps(round):
             note(line)
-    unset = dict.fromkeys(item["text"] for item in round["waiting"] if item["type"] == "setup")
+    unset = dict.fromkeys(item["text"] for item in views.own_halts(round["waiting"]) if item["type"] == "setup")
     for text in unset:
         complain(text if as_json else text.partition("\n")[0])
     return 2 if unset else _EXIT[round["status"]]

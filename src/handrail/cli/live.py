@@ -68,6 +68,8 @@ class LiveView:
             termios.tcsetattr(sys.stdin, termios.TCSANOW, [*before[:3], before[3] & ~termios.ECHO, *before[4:]])
         live = Live(console=self._console, auto_refresh=False, transient=True, redirect_stdout=False)
         self._live = self._shown.enter_context(live)
+        # Rich hides the cursor, and after Ctrl-Z or a kill the shell would be left without one.
+        self._console.show_cursor()
         return self._live
 
     def _hide(self) -> None:

@@ -122,10 +122,12 @@ def waive(
     from handrail.team import lookups, projects
 
     actor, round_id = home.unfinished(round)
-    project_id = lookups.round(actor, round_id).project_id
-    projects.waive(actor, project_id, finding)
-    text = f"Finding {finding} is waived. If it blocked a task: handrail retry TASK"
-    show({"project_id": project_id, "finding_id": finding}, text, as_json)
+    row = lookups.round(actor, round_id)
+    projects.waive(actor, row.project_id, finding)
+    keys = lookups.blocked_with_finding(actor, round_id, finding)
+    steps = {"open": [f"retry {key} --round {round_id}" for key in keys], "failed": [f"resume {round_id}"]}
+    lines = [f"Finding {finding} is waived.", *(f"To go on: handrail {step}" for step in steps.get(row.state, ()))]
+    show({"project_id": row.project_id, "finding_id": finding}, "\n".join(lines), as_json)
 
 
 def parallelize(

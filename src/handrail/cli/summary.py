@@ -7,6 +7,7 @@ from handrail.cli import cards
 from handrail.cli.narration import short, who
 from handrail.rules.actors import Actor
 from handrail.rules.messages import Json
+from handrail.rules.roster import OBSERVERS
 from handrail.team import lookups
 
 _TITLES = {
@@ -59,7 +60,9 @@ def of_round(actor: Actor, round: Json) -> str:
 
 def _branch(round: Json) -> str:
     if not round["pushed"]:
-        return f"{round['branch']} (not in the repository)"
+        has_work = any(task["status"] == "merged" for task in round["tasks"])
+        how = f"; `handrail diff {round['id']}` prints the merged work as a patch" * has_work
+        return f"{round['branch']} (not in the repository{how})"
     behind = "" if round["pushed"] == round["commit"] else " (without the newest work)"
     return f"{round['branch']} at {round['pushed'][:12]}{behind}"
 
@@ -79,7 +82,9 @@ def placed(actor: Actor, item: Json) -> str:
 def next_steps(round: Json) -> list[str]:
     lines = []
     for item in round["waiting"]:
-        lines += [f"{title(item)}: {short(item['summary'], 1000)}", *(f"  {line}" for line in commands(item))]
+        # A set-up fault is told last, as the command's complaint.
+        what = "" if item["type"] == "setup" and item["agent"] not in OBSERVERS else f" {short(item['summary'], 1000)}"
+        lines += [f"{title(item)}:{what}", *(f"  {line}" for line in commands(item))]
     return lines + _resumption(round)
 
 
@@ -91,7 +96,8 @@ def commands(item: Json) -> list[str]:
     approve, deny, answer = (f"handrail {verb} {item['id']}" for verb in ("approve", "deny", "answer"))
     match item["type"]:
         case "setup" | "stopped":
-            return [f"handrail resume {item['round_id']}"]
+            dismiss = [f"{deny}   # end the retrospective"] * (item["agent"] in OBSERVERS)
+            return [f"handrail resume {item['round_id']}", *dismiss]
         case "question" | "stopped_short" | "message":
             return [f"{answer} TEXT"]
         case "blocked_task":

@@ -14,7 +14,7 @@ from handrail.rules import paths
 from handrail.rules.errors import Failure, Refusal, SetupFailure
 from handrail.rules.messages import Json
 from handrail.rules.stop import Stop
-from handrail.rules.text import headline, slug, some
+from handrail.rules.text import counted, headline, slug, some
 from handrail.store import tables
 from handrail.store.db import snapshot, transaction
 from handrail.store.tx import Row
@@ -152,7 +152,7 @@ def _run_gates(round: Row, submission: Row, record: Record, stop: Stop) -> None:
     record.findings = scanned.objected_to
     if scanned.objection:
         raise Objection("secops", scanned.objection)
-    record.passed["secops"] = f"{len(scanned.notes)} notes" if scanned.notes else "no findings"
+    record.passed["secops"] = counted(len(scanned.notes), "note") if scanned.notes else "no findings"
 
 
 def _no_conflict_markers(added: dict[str, set[int]], files: dict[str, bytes]) -> None:

@@ -1,9 +1,10 @@
 """The report: what a reviewer should look at first, then the evidence."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
-from handrail.delivery import proofs
+from handrail.delivery import proofs, secops
 from handrail.rules.actors import Actor
 from handrail.rules.messages import Json
 from handrail.rules.text import clip, code, fenced, some
@@ -27,13 +28,16 @@ def diff(actor: Actor, round_id: str, task: str | None = None) -> str:
     """The delivery against its base, or the newest commit that a task handed in."""
     with snapshot() as tx:
         round = access.fetch(tx, actor, tables.rounds, round_id, "viewer")
-        ends = round.base_commit, round.tip
+        ends, is_cleared = (round.base_commit, round.tip), True
         if task:
             made = tx.find(tables.submissions, round_id=round_id, task=tasks.by_key(tx, round_id, task).key)
-            # A commit that has not passed SecOps may hold a secret.
-            clean = [submission for submission in made if "secops" in submission.gates.get("passed", ())]
-            ends = (clean[-1].start, clean[-1].commit) if clean else (None, None)
-    return repository.clone(round.project_id).diff(*ends) if ends[0] != ends[1] else ""
+            if not (newest := next((submission for submission in reversed(made) if submission.commit), None)):
+                return ""
+            ends, is_cleared = (newest.start, newest.commit), "secops" in newest.gates.get("passed", ())
+    if ends[0] == ends[1]:
+        return ""
+    clone = repository.clone(round.project_id)
+    return clone.diff(*ends) if is_cleared else secops.masked_diff(clone, *ends)
 
 
 def compose(tx: Tx, round: Row, final: Json | None) -> str:
@@ -44,7 +48,8 @@ def compose(tx: Tx, round: Row, final: Json | None) -> str:
     criteria, standing = views.criteria(tx, round, own), proofs.standing(merged)
     proven = sum(criterion["status"] == "proven" for criterion in criteria)
     where = f" on {code(round.branch)} at {code(round.tip[:10])}" if _is_on_branch(round) else ""
-    state = "in progress" if round.state == "open" else round.state
+    status = views.describe(tx, round)["status"] if round.state == "open" else round.state
+    state = "in progress" if status == "running" else status.replace("_", " ")
     lead = f"**{proven} of {len(criteria)} criteria proven**{where}. The round is {state}. {_text(round.reason or '')}"
     numbers = {task.key: task.n for task in own}
     in_order = sorted(merged, key=lambda submission: numbers.get(submission.task, 0))
@@ -130,8 +135,9 @@ def _change(submission: Row, own: Sequence[Row], returned: Sequence[Row]) -> str
         return f"**Pull request** {_text(submission.summary)}"
     task = next(task for task in own if task.key == submission.task)
     lines = [f"**{task.key}** {_text(task.title)}", f"The developer says: {_text(submission.summary)}"]
-    if senders := [_sender(earlier) for earlier in returned if earlier.task == task.key]:
-        lines.append(f"Sent back by: {', '.join(senders)}.")
+    senders = Counter(_sender(earlier) for earlier in returned if earlier.task == task.key)
+    if named := [sender + f" ({times} times)" * (times > 1) for sender, times in senders.items()]:
+        lines.append(f"Sent back by: {', '.join(named)}.")
     lines.append(f"SecOps: {submission.gates['passed']['secops']}.")
     lines += [
         f"{verdict['agent']} approves: {_text(' '.join([verdict['summary'], *verdict['findings']]))}"

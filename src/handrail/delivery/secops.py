@@ -7,9 +7,11 @@ from handrail.rules.text import code
 from handrail.store.db import snapshot
 from handrail.store.tables import projects
 from handrail.store.tx import Row
-from handrail.workspace.scanners import scan
+from handrail.workspace.git import Clone
+from handrail.workspace.scanners import scan, secret_lines
 
 _MOST_SHOWN = 20
+_HIDDEN = "+[hidden: SecOps takes this line for a secret]"
 
 
 @dataclass(frozen=True)
@@ -32,9 +34,16 @@ def check(submission: Row, added: dict[str, set[int]], files: dict[str, bytes]) 
     if not grave:
         return Scanned(None, notes[:_MOST_SHOWN], [])
     shown = grave[:_MOST_SHOWN]
-    listed = "\n".join(f"- {_told(finding)} (finding {finding.id})" for finding in shown)
-    advice = "Remove the cause; a secret belongs in the environment. Only a maintainer can waive a finding."
-    return Scanned(f"SecOps objects:\n{listed}\n{advice}", notes[:_MOST_SHOWN], [finding.id for finding in shown])
+    # Progress lines and a round's reason show only the first line.
+    listed = "\nIt also flags ".join(f"{_told(finding)} (finding {finding.id})." for finding in shown)
+    advice = f"Remove the cause. Only a maintainer can run `handrail waive {'FINDING' if shown[1:] else shown[0].id}`."
+    return Scanned(f"SecOps flags {listed}\n{advice}", notes[:_MOST_SHOWN], [finding.id for finding in shown])
+
+
+def masked_diff(clone: Clone, start: str, commit: str) -> str:
+    added = clone.added_lines(start, commit)
+    secrets = {f"+{line}" for line in secret_lines(clone.read_many(commit, added), added)}
+    return "\n".join(_HIDDEN if line in secrets else line for line in clone.diff(start, commit).split("\n"))
 
 
 def _told(finding: Finding) -> str:

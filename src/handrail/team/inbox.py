@@ -8,7 +8,7 @@ from handrail.rules import policy
 from handrail.rules.actors import Actor, Rank, reaches
 from handrail.rules.errors import Refusal
 from handrail.rules.messages import Json
-from handrail.rules.roster import role_of
+from handrail.rules.roster import OBSERVERS, role_of
 from handrail.rules.text import checked, headline
 from handrail.store.db import operation, query, snapshot, transaction
 from handrail.store.tables import actions, agents, artifacts
@@ -149,7 +149,7 @@ def _chat(tx: Tx, actor: Actor, step: Row) -> Row:
 
 
 def deny(actor: Actor, id: str, reason: str | None = None) -> Row:
-    """Rejects a handoff, denies an action, skips a blocked task, or declines to answer."""
+    """Rejects a handoff, denies an action, skips a blocked task, declines to answer, or dismisses a stop."""
     with transaction() as tx:
         row = _fetch(tx, actor, id)
         if id.startswith("act"):
@@ -161,7 +161,9 @@ def deny(actor: Actor, id: str, reason: str | None = None) -> Row:
             tasks.skip(actor, question.round_id, question.task, reason)
         elif question.type in ("question", "stopped_short"):
             _resolve(tx, actor, question, reason)
-        elif question.type in questions.HALTS and tx.get(rounds_table, question.round_id).state in rounds.ENDED:
+        elif question.type in questions.HALTS and (
+            question.agent in OBSERVERS or tx.get(rounds_table, question.round_id).state in rounds.ENDED
+        ):
             questions.mark_answered(tx, actor, question, reason)
             if question.agent:
                 stopping.interrupt(tx, actor, tx.get(agents, question.job))

@@ -98,7 +98,7 @@ def waive(tx: Tx, actor: Actor, project_id: str, finding_id: str) -> None:
     known = list(dict.fromkeys(id for submission in returned for id in submission.gates.get("findings", ())))
     if finding_id not in known:
         others = f"It has objected to {some(known)}." if known else "There is nothing to waive."
-        raise Refusal("invalid", f"finding: SecOps has not objected to {finding_id[:60]!r} in this project. {others}")
+        raise Refusal("invalid", f"SecOps has not objected to {finding_id[:60]!r} in this project. {others}")
     if finding_id not in project.waived:
         tx.update(projects, project_id, waived=[*project.waived, finding_id])
         record(tx, actor, project_id, "finding.waived", finding_id=finding_id)

@@ -6,7 +6,8 @@ from handrail.rules.actors import Actor
 from handrail.rules.errors import Refusal
 from handrail.store import log, queue
 from handrail.store.db import operation
-from handrail.store.tables import projects, rounds
+from handrail.store.encoding import now
+from handrail.store.tables import projects, rounds, tasks
 from handrail.store.tx import Row, Tx
 from handrail.team import access, actions, questions, sessions, stopping, wakeups
 
@@ -55,7 +56,8 @@ def record(tx: Tx, actor: Actor, round: Row, kind: str, /, **payload: Any) -> No
 
 def require_open(round: Row) -> None:
     if round.state not in LIVE:
-        raise Refusal("round_ended", f"This round is already {round.state}.")
+        then = f" To carry it on: handrail resume {round.id}" * (round.state == "failed")
+        raise Refusal("round_ended", f"This round is already {round.state}.{then}")
 
 
 @operation
@@ -66,10 +68,19 @@ def end(tx: Tx, actor: Actor, round_id: str, state: str, reason: str | None = No
     record(tx, actor, round, f"round.{state}", reason=reason)
     tx.update(rounds, round_id, state=state, reason=reason)
     sessions.shut_all(tx, round_id)
+    if state == "cancelled":
+        _skip_what_is_queued(tx, actor, round)
     stopping.abandon(tx, actor, round_id, queue.merge_queue(round_id))
     actions.cancel_pending(tx, actor, round_id=round_id, job=round_id)
     questions.withdraw(tx, round_id, job=round_id)
     wakeups.nudge(tx, round.project_id, round_id)
+
+
+def _skip_what_is_queued(tx: Tx, actor: Actor, round: Row) -> None:
+    outcome = {"status": "skipped", "reason": "The round was cancelled."}
+    for task in tx.find(tasks, round_id=round.id, status="queued"):
+        tx.update(tasks, task.id, **outcome, ended=now())
+        record(tx, actor, round, "task.status", task=task.key, **outcome)
 
 
 @operation

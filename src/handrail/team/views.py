@@ -4,6 +4,7 @@ from handrail.rules import plans
 from handrail.rules.actors import Actor
 from handrail.rules.errors import Refusal
 from handrail.rules.messages import Json
+from handrail.rules.roster import OBSERVERS
 from handrail.store.db import query
 from handrail.store.tables import jobs, projects, rounds, tasks
 from handrail.store.tx import Row, Tx
@@ -101,6 +102,11 @@ def has_stopped(round: Json) -> bool:
     return any(item["type"] in questions.HALTS for item in round["waiting"])
 
 
+def own_halts(waiting: list[Json]) -> list[Json]:
+    """A retrospective that stops does not hold its round up."""
+    return [item for item in waiting if item["type"] in questions.HALTS and item["agent"] not in OBSERVERS]
+
+
 def _status(row: Row, waiting: list[Json], has_jobs: bool) -> str:
     if row.state in ENDED:
         return str(row.state)
@@ -108,5 +114,5 @@ def _status(row: Row, waiting: list[Json], has_jobs: bool) -> str:
         return "running"
     if any(item["type"] == "spend" for item in waiting):
         return "over_budget"
-    stuck = any(item["type"] in questions.HALTS and item["origin"] != "policy" for item in waiting)
+    stuck = any(item["origin"] != "policy" for item in own_halts(waiting))
     return "delivered" if row.state == "delivered" and not stuck else "waiting"

@@ -11,7 +11,7 @@ from fastapi.responses import HTMLResponse
 from handrail.rules import policy, text
 from handrail.rules.actors import RANKS
 from handrail.rules.offers import BIRTH_DOORS
-from handrail.rules.roster import ADDRESSABLE, ROSTER
+from handrail.rules.roster import ADDRESSABLE, OBSERVERS, ROSTER
 from handrail.team import projects
 from handrail.web import drawings, markup, wording
 
@@ -62,6 +62,7 @@ _templates.globals |= {
     "ACTIONS": policy.ACTIONS,
     "ADDRESSABLE": ADDRESSABLE,
     "BIRTH_DOORS": BIRTH_DOORS,
+    "OBSERVERS": OBSERVERS,
     "BOX": (drawings.BOX_WIDTH, drawings.BOX_HEIGHT),
     "DEFAULTS": projects.DEFAULTS,
     "LANES": wording.LANES,

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from handrail.rules.results import Finding
 from handrail.workspace.scanners.hit import Hit
@@ -31,6 +31,17 @@ def scan(files: Mapping[str, bytes], added: Mapping[str, set[int]]) -> list[Find
         message = _message(hit, (hit.path, line) in secret_lines)
         findings.append(Finding(name, hit.scanner, hit.rule, hit.path, line, message, hit.severity))
     return findings
+
+
+def secret_lines(files: Mapping[str, bytes], added: Mapping[str, set[int]]) -> Iterator[str]:
+    """The lines that hold a secret, as a patch spells them."""
+    from handrail.workspace.scanners.secrets import scan_secrets
+
+    for path, content in files.items():
+        lines = content.decode(errors="replace").split("\n")
+        for hit in scan_secrets(path, _text(content), added[path]):
+            if hit.severity == "secret":
+                yield from (lines[number - 1] for number in hit.lines)
 
 
 def _text(content: bytes) -> str:
