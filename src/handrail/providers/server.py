@@ -4,6 +4,7 @@ import asyncio
 import os
 import pickle
 import socket
+import sys
 import threading
 import traceback
 from contextlib import closing
@@ -20,8 +21,17 @@ def serve(control: socket.socket) -> None:
     threading.Thread(target=_accept, args=(control, loop), daemon=True).start()
     runtime.allow_many_files()
     with runtime.loading():
+        _import_httpx_alone()
         import handrail.providers.exchange  # noqa: F401
     loop.run_forever()
+
+
+def _import_httpx_alone() -> None:
+    """pydantic-ai imports httpx, which loads its optional command line, Rich and Pygments wherever it finds Click."""
+    sys.modules["click"] = None  # type: ignore[assignment]
+    import httpx  # noqa: F401
+
+    del sys.modules["click"]
 
 
 def _accept(control: socket.socket, loop: asyncio.AbstractEventLoop) -> None:
