@@ -105,7 +105,7 @@ class Bench:
         return failure
 
     def _detected(self) -> Commands:
-        present = sorted({*self._tracked(), *self._top_manifests()})
+        present = [*self._tracked(), *self._top_manifests()]
         return detect(present, lambda name: self.sandbox.read_bytes(self.sandbox.root / name))
 
     def _run_setup(self, commands: Commands) -> str | None:

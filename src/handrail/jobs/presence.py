@@ -12,7 +12,7 @@ from handrail.store.db import cause_of, database, transaction
 from handrail.store.tables import workers
 from handrail.store.tx import Row
 
-SILENT_FOR = 10.0
+SILENT_FOR = 8.0
 _GRACE = 3.0
 
 

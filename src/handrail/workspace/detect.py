@@ -36,7 +36,8 @@ class Commands:
 
 @dataclass(frozen=True)
 class _Tree:
-    files: frozenset[str]
+    files: dict[str, None]
+    """A set that keeps its order, which is also much faster to go through."""
     read: Callable[[str], bytes | None]
 
     @cached_property
@@ -48,7 +49,7 @@ class _Tree:
         return sorted(path for path in self.files if path.endswith(".py"))
 
     def has(self, *paths: str) -> bool:
-        return not self.files.isdisjoint(paths)
+        return any(path in self.files for path in paths)
 
     def text(self, path: str) -> str:
         return ((self.has(path) and self.read(path)) or b"").decode("utf-8-sig", "replace")
@@ -63,7 +64,7 @@ class _Tree:
 
 def detect(files: Sequence[str], read: Callable[[str], bytes | None]) -> Commands:
     """Where several languages share the root, the one with the most test files wins."""
-    tree = _Tree(frozenset(files), read)
+    tree = _Tree(dict.fromkeys(files), read)
     languages = [
         (_rust(tree), (".rs",)),
         (_go(tree), (".go",)),
@@ -194,7 +195,7 @@ def _strings(value: Any) -> list[str]:
 
 def declared(files: Sequence[str], read: Callable[[str], bytes | None]) -> set[str]:
     """The Python and Node packages that the manifests ask for, in lower case."""
-    tree = _Tree(frozenset(files), read)
+    tree = _Tree(dict.fromkeys(files), read)
     pyproject, package = tree.parsed("pyproject.toml"), tree.parsed("package.json")
     lines = [line for path in files if _REQUIREMENTS.fullmatch(path) for line in tree.text(path).splitlines()]
     for keys in (("project", "dependencies"), ("project", "optional-dependencies"), ("dependency-groups",)):

@@ -165,7 +165,7 @@ class History:
 
 @functools.lru_cache(maxsize=4)
 def _files(clone: Path, tree: str) -> tuple[str, ...]:
-    return tuple(path for path, entry in History(clone).entries(tree).items() if " blob " in entry)
+    return tuple(re.findall(r"\0\d+ blob \w+\t([^\0]+)", "\0" + own(clone)("ls-tree", "-rz", "--", tree)))
 
 
 def _next_object(answers: io.BytesIO, name: str) -> tuple[bytes, bytes]:
