@@ -7,7 +7,7 @@ import pytest
 
 from support.model import call, together
 from support.packages import need, npm_registry, python_index
-from support.replies import case, report, small_project, write
+from support.replies import case, file, report, small_project, write
 from support.repos import files, repository
 from support.sandboxes import bench, put
 
@@ -27,10 +27,6 @@ def registry(bench):
     put(bench.user / ".config/uv/uv.toml", f'[[index]]\nurl = "{url}simple"\ndefault = true\n')
     put(bench.user / ".npmrc", f"registry={url}\n")
     return server
-
-
-def file(path, content):
-    return call("write_file", path=path, content=content)
 
 
 def deliver(shop, registry, repo, edits, tries, done):

@@ -7,7 +7,7 @@ import pytest
 
 from support.cli import handrail
 from support.model import call, together
-from support.replies import build, case, function, report, small_project, write
+from support.replies import build, case, file, function, report, small_project, write
 from support.repos import files, git, repository
 
 BROKEN = {"hello.py": function("hello", "wrong")}
@@ -54,15 +54,12 @@ def test_a_red_test_of_another_file_neither_proves_nor_spoils_a_criterion(shop):
     def check(truth):
         return f"require('node:test')('it', () => require('node:assert').ok({truth}));\n"
 
-    def put(path, content):
-        return call("write_file", path=path, content=content)
-
     reads = check("require('../a.js')")
     repo = repository(shop.folder / "repo", {"a.js": "module.exports = 0;", "t/old.js": reads, "t/red.js": check(0)})
     done = claim(["t/new.js"], ["t/new.js"])
     steps = [
-        together(put("a.js", "module.exports = 1;"), put("t/new.js", check(1)), done),
-        together(put("t/new.js", reads), done),
+        together(file("a.js", "module.exports = 1;"), file("t/new.js", check(1)), done),
+        together(file("t/new.js", reads), done),
     ]
     assert outcome(shop.fix(repo, test="node --test t/*.js", dev=steps)) == ("delivered", 1, "proven")
     assert "prove nothing" in objections(shop)[0]

@@ -178,10 +178,11 @@ def test_an_empty_reply_and_a_broken_call_do_not_poison_the_history(serve, wire)
     assert len(model.requests) == 5
 
 
-def test_a_reply_at_the_length_limit_is_marked_cut_off(serve):
+def test_a_reply_at_the_length_limit_is_marked_cut_off(serve, wire):
     model = serve(together(say("Writing."), raw_call("run", '{"command": "cat > a')) | {"cut_off": True})
     done = ask(max_tokens=1234)
-    assert done.cut_off and done.message.text.startswith("Writing.")
+    as_text = '{"name": "run", "arguments": {"command": "cat > a' if type(wire) is Ollama else ""
+    assert done.cut_off and done.message.text == f"Writing.{as_text}"
     assert ": 1234" in json.dumps(model.requests[0])
 
 

@@ -17,9 +17,13 @@ def case(name, check=None, mark=""):
     return f"{head}    {mark}\n    def test_name(self):\n        {check}\n"
 
 
+def file(path, content):
+    return call("write_file", path=path, content=content)
+
+
 def write(**files):
     """One reply that writes each `name` as `name.py`."""
-    return together(*(call("write_file", path=f"{name}.py", content=text) for name, text in files.items()))
+    return together(*(file(f"{name}.py", text) for name, text in files.items()))
 
 
 def build(name, returns=None):

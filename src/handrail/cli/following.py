@@ -124,7 +124,7 @@ def conclude(actor: Actor, round_id: str, as_json: bool) -> int:
     if as_json:
         for line in summary.next_steps(round):
             note(line)
-    unset = dict.fromkeys(item["text"] for item in views.own_halts(round["waiting"]) if item["type"] == "setup")
+    unset = dict.fromkeys(item["text"] for item in summary.setup_faults(round))
     for text in unset:
         complain(text if as_json else text.partition("\n")[0])
     return 2 if unset else _EXIT[round["status"]]

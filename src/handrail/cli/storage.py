@@ -13,6 +13,7 @@ from handrail.cli import home
 from handrail.cli.options import AsJson
 from handrail.cli.output import note, show
 from handrail.rules.errors import Refusal
+from handrail.rules.text import counted
 
 logger = logging.getLogger(__name__)
 
@@ -78,4 +79,4 @@ def _counts(rows: dict[str, int]) -> dict[str, int]:
 
 
 def _in_words(counts: dict[str, int]) -> str:
-    return ", ".join(f"{count:,} {name.removesuffix('s') if count == 1 else name}" for name, count in counts.items())
+    return ", ".join(counted(count, name.removesuffix("s")) for name, count in counts.items())

@@ -8,7 +8,8 @@ from handrail.cli.narration import short, who
 from handrail.rules.actors import Actor
 from handrail.rules.messages import Json
 from handrail.rules.roster import OBSERVERS
-from handrail.team import lookups
+from handrail.rules.text import counted
+from handrail.team import lookups, views
 
 _TITLES = {
     "handoff": "Handoff",
@@ -36,7 +37,7 @@ def spend(usage: Json) -> str:
 
 def progress(task: Json) -> str:
     count = task["corrections"]
-    return str(task["status"].replace("_", " ")) + (f", {count} correction{'s' * (count > 1)}" if count else "")
+    return str(task["status"].replace("_", " ")) + (f", {counted(count, 'correction')}" if count else "")
 
 
 def of_round(actor: Actor, round: Json) -> str:
@@ -79,11 +80,15 @@ def placed(actor: Actor, item: Json) -> str:
     return f"{of_item(actor, item)}\n  # in {where}"
 
 
+def setup_faults(round: Json) -> list[Json]:
+    """A command tells these last, as its complaint."""
+    return [item for item in views.own_halts(round["waiting"]) if item["type"] == "setup"]
+
+
 def next_steps(round: Json) -> list[str]:
-    lines = []
+    lines, told_last = [], setup_faults(round)
     for item in round["waiting"]:
-        # A set-up fault is told last, as the command's complaint.
-        what = "" if item["type"] == "setup" and item["agent"] not in OBSERVERS else f" {short(item['summary'], 1000)}"
+        what = "" if item in told_last else f" {short(item['summary'], 1000)}"
         lines += [f"{title(item)}:{what}", *(f"  {line}" for line in commands(item))]
     return lines + _resumption(round)
 

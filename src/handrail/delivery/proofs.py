@@ -55,6 +55,8 @@ def _after(
 
 def _run(suite: Suite, commit: str, claim: Json, *, again: bool = False) -> SuiteRun:
     run = suite.run(commit, claim["args"], again=again)
+    if not run.failed:
+        return run
     return proof.for_files(run, lambda file: _covers(claim["files"], [file]), suite.clone.files(commit))
 
 

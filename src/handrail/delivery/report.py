@@ -11,7 +11,7 @@ from handrail.rules.text import clip, code, fenced, some
 from handrail.store import tables
 from handrail.store.db import query, snapshot
 from handrail.store.tx import Row, Tx
-from handrail.team import access, artifacts, branch, budget, execution, repository, retro, tasks, views
+from handrail.team import access, artifacts, branch, execution, repository, retro, tasks, views
 
 _ASSUMPTION = re.compile(r"\bAssum(?:ptions?|ed):\s*(.+?)(?=\s+Assum(?:ptions?|ed):|$)", re.MULTILINE)
 _MOST_LISTED = 50
@@ -45,10 +45,11 @@ def compose(tx: Tx, round: Row, final: Json | None) -> str:
     own = tasks.of_round(tx, round.id)
     merged = tx.find(tables.submissions, round_id=round.id, status="merged")
     returned = tx.find(tables.submissions, round_id=round.id, status="returned")
-    criteria, standing = views.criteria(tx, round, own), proofs.standing(merged)
+    shown = views.describe(tx, round)
+    criteria, standing = shown["criteria"], proofs.standing(merged)
     proven = sum(criterion["status"] == "proven" for criterion in criteria)
     where = f" on {code(round.branch)} at {code(round.tip[:10])}" if _is_on_branch(round) else ""
-    status = views.describe(tx, round)["status"] if round.state == "open" else round.state
+    status = shown["status"] if round.state == "open" else round.state
     state = "in progress" if status == "running" else status.replace("_", " ")
     lead = f"**{proven} of {len(criteria)} criteria proven**{where}. The round is {state}. {_text(round.reason or '')}"
     numbers = {task.key: task.n for task in own}
@@ -61,7 +62,7 @@ def compose(tx: Tx, round: Row, final: Json | None) -> str:
         "Changes and verdicts": _bullets([_change(submission, own, returned) for submission in in_order]),
         "Assumptions": _bullets(_assumptions(tx, round, merged)),
         "How to run it": _how_to_run(tx, round),
-        "Cost": _cost(budget.usage(tx, round.id)),
+        "Cost": _cost(shown["usage"]),
     }
     parts = [f"## {title}\n\n{body}" for title, body in sections.items() if body]
     return "\n\n".join([f"# {_text(branch.title(tx, round))}", lead.strip(), *parts]) + "\n"

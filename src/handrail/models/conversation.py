@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 from handrail.models import prices, replay, retries
 from handrail.models.channel import Channel
@@ -27,8 +28,11 @@ class Conversation:
     def __init__(self, choice: Choice, system: str, tools: Sequence[ToolSpec], headers: Mapping[str, str]) -> None:
         self.choice = choice
         self._setting = (system, tuple(tools), dict(headers))
-        self._opening: Opening | None = None
         self._channel: Channel | None = None
+
+    @cached_property
+    def _opening(self) -> Opening:
+        return Opening(self.choice, access(self.choice), patience(), *self._setting)
 
     def expect(self, history: Sequence[Message], stop: Stop) -> None:
         """A hint that `complete` comes next, with this history or a longer one. Nothing reaches the provider."""
@@ -52,7 +56,7 @@ class Conversation:
         stop.check()
         if self.choice.name == replay.NAME:
             return Completion(*replay.reply(*self._setting, history, stop), cut_off=False)
-        opening = self._opening = self._opening or Opening(self.choice, access(self.choice), patience(), *self._setting)
+        opening = self._opening
 
         def attempt() -> Completion:
             if self._channel is None or not self._channel.can_continue(history):

@@ -61,6 +61,7 @@ class Exchange:
                 return await self._attempt(max_tokens, send)
             except OutputLimit as refusal:
                 if not 0 < refusal.limit < max_tokens:
+                    # A plain one, since handrail would import pydantic-ai to unpickle an `OutputLimit`.
                     raise Failure("infra", refusal.message) from None
                 max_tokens = self._client.output_limit = refusal.limit
 
@@ -99,14 +100,14 @@ class Exchange:
         if splice.before:
             messages, parameters = parts.to_history([CARRY_ON, *new]), ModelRequestParameters()
         else:
-            messages, parameters = parts.to_history(self.transcript.messages), self._opening()
+            messages, parameters = parts.to_history(self.transcript.messages), self._parameters()
         if model.profile.get("tool_call_id_length"):
             messages = model.prepare_messages(messages, parameters)
         return model_request_stream(
             model, messages, model_settings=settings, model_request_parameters=parameters, instrument=False
         )
 
-    def _opening(self) -> ModelRequestParameters:
+    def _parameters(self) -> ModelRequestParameters:
         tools = [
             ToolDefinition(name=t.name, description=t.description, parameters_json_schema=t.parameters, strict=False)
             for t in self._tools

@@ -80,8 +80,6 @@ def for_files(run: SuiteRun, is_named: Callable[[str], bool], present: Collectio
 
     If no test lies in a named file, those are data or the ids name no file, and every failure counts.
     """
-    if not run.failed:
-        return run
     files = {name.partition("::")[0] for name in (*run.passed, *run.failed, *run.skipped)}.intersection(present)
     others = {file for file in files if not is_named(file)}
     if others == files:

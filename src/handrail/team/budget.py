@@ -100,10 +100,6 @@ def booked(agent: Row, usage: Usage) -> Json:
     } | turns.NO_RESERVATION
 
 
-def usage(tx: Tx, round_id: str) -> Json:
-    return usage_of_rounds(tx, (round_id,))[round_id]
-
-
 def usage_of_rounds(tx: Tx, round_ids: tuple[str, ...]) -> dict[str, Json]:
     return {row.id: _shown(row) for row in tx.rows(_ROUND_USAGE, rounds=round_ids)}
 

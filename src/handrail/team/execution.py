@@ -6,6 +6,7 @@ from handrail.rules import plans
 from handrail.rules.actors import SYSTEM, Actor
 from handrail.rules.errors import Refusal
 from handrail.rules.messages import Json
+from handrail.rules.text import counted
 from handrail.store import log
 from handrail.store.db import operation
 from handrail.store.tables import artifacts as artifacts_table
@@ -49,7 +50,7 @@ def propose_plan(tx: Tx, lead: Row, plan: Json) -> Row:
     actor = turns.actor_of(lead)
     payload = content | {"artifact_id": artifacts.write(tx, actor, session, "plan", content).id}
     count = len(plan["tasks"])
-    summary = f"Carry out a plan of {count} task{'s' * (count != 1)}: {plan['summary']}"
+    summary = f"Carry out a plan of {counted(count, 'task')}: {plan['summary']}"
     return actions.propose(tx, actor, session, "propose_execution_plan", summary, payload, job=lead.id)
 
 

@@ -9,7 +9,7 @@ from handrail.store.db import operation
 from handrail.store.encoding import now
 from handrail.store.tables import projects, rounds, tasks
 from handrail.store.tx import Row, Tx
-from handrail.team import access, actions, questions, sessions, stopping, wakeups
+from handrail.team import access, actions, questions, sessions, stopping, task_status, wakeups
 
 LIVE = ("open", "delivered")
 ENDED = ("merged", "cancelled", "failed")
@@ -77,10 +77,9 @@ def end(tx: Tx, actor: Actor, round_id: str, state: str, reason: str | None = No
 
 
 def _skip_what_is_queued(tx: Tx, actor: Actor, round: Row) -> None:
-    outcome = {"status": "skipped", "reason": "The round was cancelled."}
+    session = sessions.of_round(tx, round)
     for task in tx.find(tasks, round_id=round.id, status="queued"):
-        tx.update(tasks, task.id, **outcome, ended=now())
-        record(tx, actor, round, "task.status", task=task.key, **outcome)
+        task_status.write(tx, actor, session, task, "skipped", reason="The round was cancelled.", ended=now())
 
 
 @operation

@@ -7,7 +7,7 @@ from handrail.store import log
 from handrail.store.db import operation
 from handrail.store.tables import agents, sessions, tasks
 from handrail.store.tx import Row, Tx
-from handrail.team import access, actions, questions, stopping, wakeups
+from handrail.team import access, actions, questions, stopping, task_status, wakeups
 
 
 def begin(tx: Tx, actor: Actor, project_id: str, round_id: str | None, kind: str) -> Row:
@@ -61,8 +61,7 @@ def shut(tx: Tx, actor: Actor, session: Row) -> None:
     actions.cancel_pending(tx, actor, session_id=session.id)
     questions.withdraw(tx, session.round_id, session_id=session.id)
     for task in tx.find(tasks, round_id=session.round_id, status=UNDER_WAY) if session.kind == "execution" else ():
-        tx.update(tasks, task.id, status="queued")
-        log.append(tx, session.id, actor, "task.status", task=task.key, status="queued", reason=None)
+        task_status.write(tx, actor, session, task, "queued")
     tx.update(sessions, session.id, status="closed")
     log.append(tx, session.id, actor, "session.closed")
     wakeups.nudge(tx, session.project_id, session.round_id)

@@ -11,7 +11,7 @@ from handrail.store.encoding import now
 from handrail.store.tables import agents, tasks
 from handrail.store.tables import rounds as rounds_table
 from handrail.store.tx import Row, Tx
-from handrail.team import access, questions, rounds, sessions, stopping, turns, wakeups
+from handrail.team import access, questions, rounds, sessions, stopping, task_status, turns, wakeups
 
 
 def of_round(tx: Tx, round_id: str) -> list[Row]:
@@ -47,9 +47,8 @@ def add_follow_up(tx: Tx, round: Row, kind: str, title: str, description: str, *
 
 
 def set_status(tx: Tx, task: Row, status: str, actor: Actor = SYSTEM, **columns: Any) -> None:
-    tx.update(tasks, task.id, status=status, **columns)
-    round = tx.get(rounds_table, task.round_id)
-    rounds.record(tx, actor, round, "task.status", task=task.key, status=status, reason=columns.get("reason"))
+    session = sessions.of_round(tx, tx.get(rounds_table, task.round_id))
+    task_status.write(tx, actor, session, task, status, **columns)
     if status not in plans.UNDER_WAY:
         wakeups.nudge(tx, task.project_id, task.round_id)
 

@@ -165,6 +165,7 @@ class History:
 
 @functools.lru_cache(maxsize=4)
 def _files(clone: Path, tree: str) -> tuple[str, ...]:
+    # `entries` has the same, but splits each record in Python, and a gate lists every file twice.
     return tuple(re.findall(r"\0\d+ blob \w+\t([^\0]+)", "\0" + own(clone)("ls-tree", "-rz", "--", tree)))
 
 
