@@ -1,4 +1,5 @@
 import os
+import socket
 import subprocess
 import sys
 
@@ -7,6 +8,7 @@ import pytest
 from support import repos
 from support.cli import handrail, workplace
 from support.model import call, error, say
+from support.product import COMMAND
 from support.replies import small_project
 
 
@@ -117,3 +119,11 @@ def test_looking_loads_no_heavy_library(model, commands, unwanted):
     )
     done = subprocess.run([sys.executable, "-c", code, *commands.split()], capture_output=True, text=True, check=True)
     assert not unwanted & set(done.stderr.split())
+
+
+def test_a_message_leaves_in_one_write_even_unbuffered(model):
+    """A second write would fail, and end the command, once a reader like `head -1` has gone."""
+    ours, theirs = socket.socketpair(type=socket.SOCK_DGRAM)
+    with ours, theirs:
+        subprocess.run([COMMAND, "token"], stdout=theirs, env=os.environ | {"PYTHONUNBUFFERED": "1"}, check=True)
+        assert ours.recv(4096).endswith(b"\n")

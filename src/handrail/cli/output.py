@@ -43,4 +43,6 @@ def write_exactly(text: str) -> None:
 
 def _print(text: str, stream: TextIO) -> None:
     encoding = stream.encoding or "utf-8"
-    print(plain(text).encode(encoding, "replace").decode(encoding), file=stream, flush=True)
+    # Unbuffered, `print` writes the line end apart, which fails if the reader has left with what it wanted.
+    stream.write(f"{plain(text)}\n".encode(encoding, "replace").decode(encoding))
+    stream.flush()
