@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from support.model import call, together
+from support.model import call, results, together
 from support.replies import build, case, function, report, small_project, team, write
 from support.repos import commit, files, git, repository
 
@@ -44,6 +44,27 @@ def test_odd_bytes_names_and_settings_are_kept_and_junk_is_left_out(shop):
     assert merged.keys() == {".gitattributes", "-dash é.txt", "hello.py", "test_hello.py"}
     assert (merged["hello.py"], merged["-dash é.txt"]) == (before.replace(b"helo", b"hello"), b"caf\xe9\nnew\n")
     assert git(repo, "ls-tree", "HEAD", "hello.py").startswith("100755")
+
+
+def test_a_file_that_git_would_encrypt_is_never_delivered_as_plain_text(shop):
+    repo = small_project(shop.folder / "repo")
+    rules = {
+        ".gitattributes": "[attr]locked filter=git-crypt\n*.png filter=lfs\n*.svg filter=image\n",
+        "private é/.gitattributes": "*.ini locked\nopen.ini -filter\n",
+    }
+    commit(repo, rules)
+    harmless = [put(path, "x\n") for path in ("a.png", "b.png", "c.svg", "top.ini", "private é/open.ini")]
+    steps = [
+        together(build("hello"), *harmless, put("private é/deep/pay.ini", "salary = high\n"), report("hello")),
+        together(run("rm private*/.gitattributes"), report("hello")),
+        together(run("rm private*/deep/pay.ini"), report("hello")),
+    ]
+    assert shop.fix(repo, dev=steps)["status"] == "delivered"
+    objections = [text for text in results(shop.model.asked("dev-main")[-1]) if "SecOps flags" in text]
+    assert len(objections) == 2
+    assert all("`private é/deep/pay.ini:1` unencrypted" in text and "also flags" not in text for text in objections)
+    assert "salary" not in git(repo, "log", "--all", "--patch")
+    assert "`a.png:1` unfiltered: Stored without the git filter `lfs`, like 1 other file" in shop.report()
 
 
 def test_a_repository_with_no_commit(shop):

@@ -147,7 +147,7 @@ def _run_gates(round: Row, submission: Row, record: Record, stop: Stop) -> None:
             _hooks(suite, submission, changes, record)
             _tests_and_proofs(suite, round, submission, changes, record)
     with telemetry.span("gate secops"):
-        scanned = secops.check(submission, added, files)
+        scanned = secops.check(clone, submission, added, files)
     record.attention += scanned.notes
     record.findings = scanned.objected_to
     if scanned.objection:

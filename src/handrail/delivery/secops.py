@@ -21,10 +21,11 @@ class Scanned:
     objected_to: list[str]
 
 
-def check(submission: Row, added: dict[str, set[int]], files: dict[str, bytes]) -> Scanned:
+def check(clone: Clone, submission: Row, added: dict[str, set[int]], files: dict[str, bytes]) -> Scanned:
     with snapshot() as tx:
         waived = tx.get(projects, submission.project_id).waived
-    findings = scan(files, added)
+    # The starting commit names the filters, so that a task cannot drop one.
+    findings = scan(files, added, clone.filters(submission.start, added))
     grave = [finding for finding in findings if finding.severity != "note" and finding.id not in waived]
     notes = [
         f"SecOps{' (waived)' * (finding.id in waived)}: {_told(finding)}"

@@ -1,9 +1,10 @@
 """handrail's own bare clone of a project's repository."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from handrail.rules.stop import Stop
-from handrail.workspace.git import author, fetching, publishing
+from handrail.workspace.git import attributes, author, fetching, publishing
 from handrail.workspace.git.birth import create_clone, empty_commit
 from handrail.workspace.git.checkout import Checkout
 from handrail.workspace.git.guard import guard, sweep
@@ -45,6 +46,10 @@ class Clone(History):
         checkout = Checkout(self, path)
         checkout.create(commit)
         return checkout
+
+    def filters(self, commit: str, paths: Collection[str]) -> dict[str, str]:
+        """The name of the git filter of each path that has one, by that commit's attributes."""
+        return attributes.filters(self, commit, paths)
 
     def sweep_guards(self) -> None:
         sweep(self.path)
