@@ -91,10 +91,20 @@ def test_an_unknown_cost_is_not_zero_and_its_tokens_are_limited(crew):
 def test_a_retrospective_pauses_on_the_rounds_budget_and_a_denial_ends_only_itself(crew):
     crew.start({"creative": [costly(say("Which?"))]}, budget_usd=ONE_CALL)
     retro.start(crew.admin, crew.round)
-    crew.run()
+    assert crew.run()["status"] == "waiting"
     assert crew.deny("spend")["status"] == "waiting"
     assert (crew.waiting(), crew.calls("psychologist")) == (["stopped_short"], [])
     retro.start(crew.admin, crew.round)
     crew.run()
     crew.approve("spend")
     assert len(crew.calls("psychologist")) == 1
+
+
+def test_a_round_that_meets_the_limit_after_its_retrospective_is_over_budget(crew):
+    crew.start({"creative": [costly(say("Which?"))]}, budget_usd=ONE_CALL)
+    retro.start(crew.admin, crew.round)
+    crew.run()
+    assert crew.item("spend")["agent"] == "psychologist"
+    crew.bring("staff")
+    assert (crew.run()["status"], crew.item("spend")["agent"]) == ("over_budget", None)
+    assert crew.deny("spend")["status"] == "failed"

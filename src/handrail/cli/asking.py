@@ -144,7 +144,8 @@ def _labels(item: Json) -> dict[str, str]:
         case "publish_delivery":
             return {"y": "publish", "r": "ask for changes", "d": "show the diff", "n": "deny"}
         case "spend":
-            return {"y": "raise the budget", "n": "deny and end the round"}
+            ends = "retrospective" if item["agent"] in OBSERVERS else "round"
+            return {"y": "raise the budget", "n": f"deny and end the {ends}"}
         case "blocked_task":
             return {"y": "retry", "r": "retry with guidance", "n": "skip it and its dependants"}
         case "stopped":

@@ -62,6 +62,8 @@ def reserve(tx: Tx, agent: Row, tokens: int, usd: float | None) -> Literal["rese
 
 def _pause(tx: Tx, agent: Row, budget: Budget, raised: Budget) -> None:
     spend = tx.last(actions_table, round_id=agent.round_id, type="spend", status="pending")
+    # The action bears an observer's name for as long as only a retrospective waits for it.
+    observer = agent.name if agent.name in OBSERVERS else None
     if spend is None:
         changes = [f"from {budget.usd:g} to {raised.usd:g} USD"] if raised.usd != budget.usd else []
         if raised.tokens != budget.tokens:
@@ -69,7 +71,9 @@ def _pause(tx: Tx, agent: Row, budget: Budget, raised: Budget) -> None:
         summary = f"Raise the budget {' and '.join(changes)}: the next model call might not fit"
         payload = {"budget_usd": raised.usd, "token_budget": raised.tokens}
         session = tx.get(sessions, agent.session_id)  # an observer's is the system session, which has no round
-        spend = actions.propose(tx, SYSTEM, session, "spend", summary, payload, round_id=agent.round_id)
+        spend = actions.propose(tx, SYSTEM, session, "spend", summary, payload, round_id=agent.round_id, agent=observer)
+    elif spend.agent and not observer:
+        tx.update(actions_table, spend.id, agent=None)
     turns.suspend(tx, agent, spend.id, "awaiting_approval")
     if spend.status == "denied":
         refuse(tx, spend)
@@ -81,12 +85,10 @@ def grant(tx: Tx, spend: Row) -> None:
 
 
 def refuse(tx: Tx, spend: Row) -> None:
-    paused = tx.find(agents, round_id=spend.round_id, waits_on=spend.id)
-    for agent in paused:
+    for agent in tx.find(agents, round_id=spend.round_id, waits_on=spend.id):
         # A lead that waits for this subagent would wait for ever.
         stopping.interrupt(tx, SYSTEM, tx.last(agents, round_id=spend.round_id, waits_on=agent.id) or agent)
-    only_looked_back = all(agent.name in OBSERVERS for agent in paused)
-    if tx.get(rounds_table, spend.round_id).state == "open" and not only_looked_back:
+    if tx.get(rounds_table, spend.round_id).state == "open" and spend.agent not in OBSERVERS:
         rounds.end(SYSTEM, spend.round_id, "failed", "The budget is spent, and raising it was denied.")
 
 

@@ -112,7 +112,7 @@ def _status(row: Row, waiting: list[Json], has_jobs: bool) -> str:
         return str(row.state)
     if has_jobs:
         return "running"
-    if any(item["type"] == "spend" for item in waiting):
+    if any(item["type"] == "spend" and item["agent"] not in OBSERVERS for item in waiting):
         return "over_budget"
     stuck = any(item["origin"] != "policy" for item in own_halts(waiting))
     return "delivered" if row.state == "delivered" and not stuck else "waiting"
