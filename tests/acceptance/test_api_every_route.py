@@ -20,7 +20,7 @@ LEAST = {
     "accept_handoff reject_handoff confirm_architecture answer_question approve_question deny_question start_round "
     "resume_round retry_task parallelize raise_max_parallel",
     "maintainer": "change_project set_policy provision_repository set_module_map activate_execution waive_finding "
-    "revert_patch approve_action deny_action cancel_round revise_round start_retro skip_task",
+    "withdraw_waiver revert_patch approve_action deny_action cancel_round revise_round start_retro skip_task",
     "owner": "set_member remove_member",
     "administrator": "list_users create_user create_project revoke_token",
 }
@@ -76,6 +76,7 @@ def ids(desk):
         "agent": "po",
         "agent_id": desk.api.items(f"/sessions/{desk.session}/agents")[0]["id"],
         "key": "T1",
+        "finding_id": "abc",
         "artifact_id": desk.list("artifacts")[0]["id"],
         "patch_id": desk.list("instructions")[0]["id"],
         "handoff_id": desk.offer("ux-designer")["handoff"]["id"],
@@ -118,7 +119,7 @@ def test_every_route_refuses_those_below_its_role_and_admits_that_role(desk, ids
     assert desk.list("sessions") == before
     for least, name, route in guarded:
         # This project has no finding to waive.
-        admitted = (422,) if name == "waive_finding" else (200, 201, 202, 204, 400, 409)
+        admitted = (422,) if name in ("waive_finding", "withdraw_waiver") else (200, 201, 202, 204, 400, 409)
         assert status(people[least].headers, *route) in admitted, name
 
 

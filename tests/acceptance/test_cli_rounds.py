@@ -137,6 +137,15 @@ def test_a_task_that_secops_blocks_shows_its_code_and_the_way_on(tmp_path):
         assert "Sent back by: the secops gate (4 times).\n  - SecOps: 1 note.\n" in handrail("report").out
 
 
+def test_secops_objects_again_once_a_waiver_is_withdrawn(tmp_path):
+    risky = together(build("hello"), write(loader="def load(text):\n    return eval(text)\n"), report("hello"))
+    with workplace(tmp_path, script(dev=[risky, *[report("hello")] * 7])):
+        finding = re.search(r"\(finding (\w+)\)", fix(tmp_path, "--yes").out)[1]
+        assert "is not waived" in handrail("waive", finding, "--undo").err
+        assert handrail("waive", finding).status == handrail("waive", finding, "--undo").status == 0
+        assert f"(finding {finding})" in handrail("resume", "--json").json["tasks"][0]["reason"]
+
+
 def test_a_blocked_task_is_retried_then_skipped(tmp_path):
     with workplace(tmp_path, script(dev=[call("report_blocked", reason="Which greeting?")] * 2)) as model:
         blocked = fix(tmp_path)

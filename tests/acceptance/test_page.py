@@ -135,6 +135,9 @@ def test_a_fix_is_waived_through_revised_and_cancelled(api_server, visit, tmp_pa
     expect(card(page, "psychologist has stopped")).to_have_count(0)
     press(page, "Cancel round")
     expect(page.locator("#reason")).to_have_text("A person cancelled it.")
+    page.goto(f"/projects/{project['id']}/settings")
+    press(page, "Withdraw")
+    expect(page.locator("#waivers")).to_have_count(0)
 
 
 def test_markup_from_people_and_models_stays_text(desk, visit):

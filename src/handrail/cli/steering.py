@@ -115,6 +115,7 @@ def skip(
 
 def waive(
     finding: Annotated[str, Argument(metavar="FINDING", help="The id that SecOps showed.")],
+    undo: Annotated[bool, Option("--undo", help="Withdraw the waiver.")] = False,
     round: InRound = None,
     as_json: AsJson = False,
 ) -> None:
@@ -123,11 +124,16 @@ def waive(
 
     actor, round_id = home.unfinished(round)
     row = lookups.round(actor, round_id)
+    shown = {"project_id": row.project_id, "finding_id": finding}
+    if undo:
+        projects.withdraw_waiver(actor, row.project_id, finding)
+        show(shown, f"SecOps objects to finding {finding} again.", as_json)
+        return
     projects.waive(actor, row.project_id, finding)
     keys = lookups.blocked_with_finding(actor, round_id, finding)
     steps = {"open": [f"retry {key} --round {round_id}" for key in keys], "failed": [f"resume {round_id}"]}
     lines = [f"Finding {finding} is waived.", *(f"To go on: handrail {step}" for step in steps.get(row.state, ()))]
-    show({"project_id": row.project_id, "finding_id": finding}, "\n".join(lines), as_json)
+    show(shown, "\n".join(lines), as_json)
 
 
 def parallelize(

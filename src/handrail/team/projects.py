@@ -104,6 +104,17 @@ def waive(tx: Tx, actor: Actor, project_id: str, finding_id: str) -> None:
         record(tx, actor, project_id, "finding.waived", finding_id=finding_id)
 
 
+@operation
+def withdraw_waiver(tx: Tx, actor: Actor, project_id: str, finding_id: str) -> None:
+    """SecOps objects to this finding again, in commits that it has not yet judged."""
+    project = access.fetch(tx, actor, projects, project_id, "maintainer")
+    if finding_id not in project.waived:
+        others = f"Waived are {some(project.waived)}." if project.waived else "Nothing is."
+        raise Refusal("invalid", f"{finding_id[:60]!r} is not waived in this project. {others}")
+    tx.update(projects, project_id, waived=[id for id in project.waived if id != finding_id])
+    record(tx, actor, project_id, "waiver.withdrawn", finding_id=finding_id)
+
+
 def _check_model(settings: Json) -> None:
     if settings.get("model"):
         models.check(models.choose(DEVELOPER, settings["model"]))

@@ -160,6 +160,12 @@ def waive_finding(actor: Caller, project_id: str, body: inputs.Waiver) -> Json:
     return listings.project(actor, project_id)
 
 
+@router.delete("/projects/{project_id}/waivers/{finding_id}", status_code=204)
+def withdraw_waiver(actor: Caller, project_id: str, finding_id: str) -> None:
+    """SecOps objects to this finding again, in commits that it has not yet judged. Takes a maintainer."""
+    projects.withdraw_waiver(actor, project_id, finding_id)
+
+
 @router.get("/projects/{project_id}/usage", response_model=Page[outputs.AgentUsage])
 def get_project_usage(actor: Caller, project_id: str, after: After = None, limit: Limit = DEFAULT_LIMIT) -> Json:
     """By agent, over all rounds. `after` is an agent's name."""
