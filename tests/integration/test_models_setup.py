@@ -108,7 +108,7 @@ def test_a_key_alone_gives_a_priced_model(use, key, provider):
         ("gpt-4o", {}, "HANDRAIL_MODEL"),
         ("openai:", {}, "HANDRAIL_MODEL"),
         ("openai:a\nb", {}, "HANDRAIL_MODEL"),
-        ("nobody:model", {}, "HANDRAIL_MODEL"),
+        ("nobody:model", {}, "HANDRAIL_MODEL.*anthropic, openai"),
         ("anthropic:claude", {}, "ANTHROPIC_API_KEY"),
         ("anthropic:claude", {"ANTHROPIC_API_KEY": "secret\nkey"}, "ANTHROPIC_API_KEY"),
         ("deepseek:deepseek-chat", {}, "DEEPSEEK_API_KEY"),

@@ -56,8 +56,8 @@ def choose(agent: str, override: str | None = None) -> Choice:
 def access(choice: Choice) -> Access:
     if not (choice.provider and choice.model and choice.name.isprintable()) or " " in choice.name:
         raise SetupFailure(
-            f"{choice.name!r} is not a model name. Set HANDRAIL_MODEL or --model to provider:model, "
-            f"such as {PROVIDERS['anthropic'].default}."
+            f"{choice.name!r} is not a model name. Write provider:model, such as {PROVIDERS['anthropic'].default}, "
+            "where it is set: in the page, --model, HANDRAIL_MODEL or config.toml."
         )
     provider = PROVIDERS.get(choice.provider)
     if provider is None:

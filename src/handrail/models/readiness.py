@@ -5,11 +5,11 @@ from contextlib import closing
 
 from handrail.models import replay
 from handrail.models.channel import Channel
-from handrail.models.choice import access, patience
+from handrail.models.choice import PROVIDERS, access, patience
 from handrail.models.conversation import Conversation
 from handrail.models.prices import context_window
 from handrail.providers.protocol import Choice, Opening
-from handrail.rules.errors import Failure
+from handrail.rules.errors import Failure, SetupFailure
 from handrail.rules.messages import Message, ToolSpec
 from handrail.rules.stop import Stop
 
@@ -18,7 +18,10 @@ def check(choice: Choice) -> None:
     """Raises `SetupFailure` for whatever can be found wrong without a request."""
     # Only its library knows what a provider needs that handrail does not list.
     if choice.name != replay.NAME and not (opening := _blank(choice)).access.url:
-        Channel(opening, Stop()).close()
+        try:
+            Channel(opening, Stop()).close()
+        except SetupFailure as failure:
+            raise SetupFailure(f"{failure.message} Built in are {', '.join(PROVIDERS)}.") from failure
 
 
 def warm(choice: Choice) -> None:
