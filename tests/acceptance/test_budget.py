@@ -104,7 +104,9 @@ def test_a_round_that_meets_the_limit_after_its_retrospective_is_over_budget(cre
     crew.start({"creative": [costly(say("Which?"))]}, budget_usd=ONE_CALL)
     retro.start(crew.admin, crew.round)
     crew.run()
-    assert crew.item("spend")["agent"] == "psychologist"
+    harmless = crew.item("spend")["id"]
     crew.bring("staff")
-    assert (crew.run()["status"], crew.item("spend")["agent"]) == ("over_budget", None)
+    assert crew.run()["status"] == "over_budget"
+    with refused("already_decided"):
+        decisions.deny(crew.admin, harmless)
     assert crew.deny("spend")["status"] == "failed"

@@ -146,6 +146,13 @@ def test_secops_objects_again_once_a_waiver_is_withdrawn(tmp_path):
         assert f"(finding {finding})" in handrail("resume", "--json").json["tasks"][0]["reason"]
 
 
+def test_a_retrospective_of_a_round_at_its_budget_says_so(tmp_path):
+    with workplace(tmp_path, script(**greeter())):
+        assert handrail("run", "A greeter", "--budget", 0.01).status == 4
+        retro = handrail("retro")
+        assert retro.status == 4 and "# end the round" in retro.out
+
+
 def test_a_blocked_task_is_retried_then_skipped(tmp_path):
     with workplace(tmp_path, script(dev=[call("report_blocked", reason="Which greeting?")] * 2)) as model:
         blocked = fix(tmp_path)
@@ -169,5 +176,6 @@ def test_a_retrospective_proposes_a_patch_that_can_be_reverted(tmp_path):
         retro = handrail("retro")
         assert retro.status == 0 and "It asked too little." in retro.out and "+Ask who it is for." in retro.out
         assert "Approved act_" in go_on(retro).err
+        assert "It asked too little." in handrail("status").out
         [patch] = handrail("instructions", "--json").json["items"]
         assert "(reverted)" in handrail("instructions", "--revert", patch["id"]).out

@@ -13,7 +13,7 @@ from handrail.cli.output import complain, show
 def retro(round: Round = None, as_json: AsJson = False) -> int:
     """Diagnose a round, and propose better instructions."""
     from handrail import models
-    from handrail.cli import cards, following, summary
+    from handrail.cli import following, summary
     from handrail.team import lookups, retro, views
 
     actor, round_id = home.newest(round)
@@ -22,8 +22,9 @@ def retro(round: Round = None, as_json: AsJson = False) -> int:
     following.work(actor, round_id, ask=False)
     found = lookups.newest_artifact(actor, round_id, "diagnosis")
     diagnosis = found.content if found and found.at >= observer.at else None
-    waiting = [item for item in views.round(actor, round_id)["waiting"] if item["at"] >= observer.at]
-    blocks = [cards.as_text(list(cards.of_artifact("diagnosis", diagnosis))) if diagnosis else "There is no diagnosis."]
+    items = views.round(actor, round_id)["waiting"]
+    waiting = [item for item in items if item["at"] >= observer.at or item["type"] == "spend"]
+    blocks = [summary.of_diagnosis(diagnosis) if diagnosis else "There is no diagnosis."]
     blocks += [summary.of_item(actor, item) for item in waiting] or ["No change to the instructions is proposed."]
     show({"round_id": round_id, "diagnosis": diagnosis, "waiting": waiting}, "\n\n".join(blocks), as_json)
     kinds = {item["type"]: item for item in waiting}

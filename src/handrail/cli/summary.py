@@ -55,8 +55,14 @@ def of_round(actor: Actor, round: Json) -> str:
     for task in round["tasks"]:
         why = f" {short(task['reason'], 300)}" if task["reason"] and task["status"] in ("blocked", "skipped") else ""
         lines.append(f"  {task['key']:<12} {short(task['title'], 72)} ({progress(task)}){why}")
-    blocks = ["\n".join(lines), *(of_item(actor, item) for item in round["waiting"]), *_resumption(round)]
-    return "\n\n".join(blocks)
+    blocks = ["\n".join(lines)]
+    if found := lookups.newest_artifact(actor, round["id"], "diagnosis"):
+        blocks.append(of_diagnosis(found.content))
+    return "\n\n".join([*blocks, *(of_item(actor, item) for item in round["waiting"]), *_resumption(round)])
+
+
+def of_diagnosis(diagnosis: Json) -> str:
+    return cards.as_text(list(cards.of_artifact("diagnosis", diagnosis)))
 
 
 def _branch(round: Json) -> str:
@@ -103,6 +109,8 @@ def commands(item: Json) -> list[str]:
         case "setup" | "stopped":
             dismiss = [f"{deny}   # end the retrospective"] * (item["agent"] in OBSERVERS)
             return [f"handrail resume {item['round_id']}", *dismiss]
+        case "spend":
+            return [approve, f"{deny}   # end the {'retrospective' if item['agent'] in OBSERVERS else 'round'}"]
         case "question" | "stopped_short" | "message":
             return [f"{answer} TEXT"]
         case "blocked_task":

@@ -62,18 +62,20 @@ def reserve(tx: Tx, agent: Row, tokens: int, usd: float | None) -> Literal["rese
 
 def _pause(tx: Tx, agent: Row, budget: Budget, raised: Budget) -> None:
     spend = tx.last(actions_table, round_id=agent.round_id, type="spend", status="pending")
-    # The action bears an observer's name for as long as only a retrospective waits for it.
     observer = agent.name if agent.name in OBSERVERS else None
+    if spend and spend.agent and not observer:
+        # A person was told that denying it ends only the retrospective.
+        actions.cancel_pending(tx, SYSTEM, id=spend.id)
+        spend = None
     if spend is None:
         changes = [f"from {budget.usd:g} to {raised.usd:g} USD"] if raised.usd != budget.usd else []
         if raised.tokens != budget.tokens:
             changes.append(f"from {budget.token_limit:,} to {raised.token_limit:,} tokens")
-        summary = f"Raise the budget {' and '.join(changes)}: the next model call might not fit"
+        whose = "retrospective's " if observer else ""
+        summary = f"Raise the budget {' and '.join(changes)}: the {whose}next model call might not fit"
         payload = {"budget_usd": raised.usd, "token_budget": raised.tokens}
         session = tx.get(sessions, agent.session_id)  # an observer's is the system session, which has no round
         spend = actions.propose(tx, SYSTEM, session, "spend", summary, payload, round_id=agent.round_id, agent=observer)
-    elif spend.agent and not observer:
-        tx.update(actions_table, spend.id, agent=None)
     turns.suspend(tx, agent, spend.id, "awaiting_approval")
     if spend.status == "denied":
         refuse(tx, spend)
