@@ -136,6 +136,7 @@ def test_a_fix_is_waived_through_revised_and_cancelled(api_server, visit, tmp_pa
     press(page, "Cancel round")
     expect(page.locator("#reason")).to_have_text("A person cancelled it.")
     page.goto(f"/projects/{project['id']}/settings")
+    expect(page.locator("#waivers")).to_contain_text("keys.py:1")
     press(page, "Withdraw")
     expect(page.locator("#waivers")).to_have_count(0)
 

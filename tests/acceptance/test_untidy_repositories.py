@@ -1,9 +1,11 @@
 """Repositories as people really keep them."""
 
+import re
 import shutil
 
 import pytest
 
+from support.cli import handrail
 from support.model import call, results, together
 from support.replies import build, case, function, report, small_project, team, write
 from support.repos import commit, files, git, repository
@@ -49,7 +51,7 @@ def test_odd_bytes_names_and_settings_are_kept_and_junk_is_left_out(shop):
 def test_a_file_that_git_would_encrypt_is_never_delivered_as_plain_text(shop):
     repo = small_project(shop.folder / "repo")
     rules = {
-        ".gitattributes": "[attr]locked filter=git-crypt\n*.png filter=lfs\n*.svg filter=image\n",
+        ".gitattributes": "[attr]locked filter=git-crypt\n*.png filter=lfs\n*.svg filter=agent-image\n",
         "private é/.gitattributes": "*.ini locked\nopen.ini -filter\n",
     }
     commit(repo, rules)
@@ -64,7 +66,17 @@ def test_a_file_that_git_would_encrypt_is_never_delivered_as_plain_text(shop):
     assert len(objections) == 2
     assert all("`private é/deep/pay.ini:1` unencrypted" in text and "also flags" not in text for text in objections)
     assert "salary" not in git(repo, "log", "--all", "--patch")
-    assert "`a.png:1` unfiltered: Stored without the git filter `lfs`, like 1 other file" in shop.report()
+    assert "`a.png:1` unfiltered: Written without running the git filter `lfs`, like 1 other file" in shop.report()
+
+
+def test_a_new_rule_to_encrypt_counts_and_a_waiver_covers_one_content(shop):
+    rule, blocked = put(".gitattributes", "*.env filter=sops\n"), call("report_blocked", reason="It is needed.")
+    steps = [together(build("hello"), rule, put("a.env", "A=1\n"), report("hello")), blocked]
+    steps += [together(put("a.env", "A=2\n"), report("hello")), together(put("a.env", "A=1\n"), report("hello"))]
+    shop.fix(small_project(shop.folder / "repo"), yes=False, dev=steps)
+    handrail("waive", re.search(r"\(finding (\w+)\)", str(shop.model.asked("dev-main")[-1]))[1])
+    round = shop.json("retry", "T1")
+    assert round["status"] == "delivered" and "SecOps flags `a.env:1`" in results(shop.model.asked("dev-main")[-1])[-1]
 
 
 def test_a_repository_with_no_commit(shop):

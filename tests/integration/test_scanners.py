@@ -14,7 +14,7 @@ jobs:
 
 
 def scan_new(path, text):
-    return scan({path: text.encode()}, {path: set(range(1, text.count("\n") + 2))}, {})
+    return scan({path: text.encode()}, {path: set(range(1, text.count("\n") + 2))})
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_ordinary_code_is_quiet(path, text):
 
 
 def test_only_added_lines_count_and_ids_survive_a_move():
-    assert scan({"a.py": f"a = eval('{KEY}')\nb = 1\n".encode()}, {"a.py": {2}}, {}) == []
+    assert scan({"a.py": f"a = eval('{KEY}')\nb = 1\n".encode()}, {"a.py": {2}}) == []
     assert scan_new("a.txt", KEY)[0].id == scan_new("a.txt", f"\n\n{KEY}")[0].id
 
 

@@ -120,17 +120,17 @@ def waive(
     as_json: AsJson = False,
 ) -> None:
     """Stop SecOps objecting to one finding in a round's project."""
-    from handrail.team import lookups, projects
+    from handrail.team import lookups, waivers
 
     actor, round_id = home.unfinished(round)
     row = lookups.round(actor, round_id)
     shown = {"project_id": row.project_id, "finding_id": finding}
     if undo:
-        projects.withdraw_waiver(actor, row.project_id, finding)
-        show(shown, f"SecOps objects to finding {finding} again.", as_json)
+        waivers.withdraw(actor, row.project_id, finding)
+        show(shown, f"SecOps objects to finding {finding} again, in commits that it has not yet judged.", as_json)
         return
-    projects.waive(actor, row.project_id, finding)
-    keys = lookups.blocked_with_finding(actor, round_id, finding)
+    waivers.waive(actor, row.project_id, finding)
+    keys = waivers.blocked_by(actor, round_id, finding)
     steps = {"open": [f"retry {key} --round {round_id}" for key in keys], "failed": [f"resume {round_id}"]}
     lines = [f"Finding {finding} is waived.", *(f"To go on: handrail {step}" for step in steps.get(row.state, ()))]
     show(shown, "\n".join(lines), as_json)

@@ -40,8 +40,8 @@ class Record:
     """A line for each gate that has passed."""
     objected: str | None = None
     """The gate that sent it back."""
-    findings: list[str] = field(default_factory=list)
-    """The ids of those that SecOps objected to, which can be waived."""
+    findings: dict[str, str] = field(default_factory=dict)
+    """Those that SecOps objected to, which can be waived: the place and the rule, by id."""
 
 
 def advance(submission_id: str, stop: Stop) -> None:
@@ -147,7 +147,7 @@ def _run_gates(round: Row, submission: Row, record: Record, stop: Stop) -> None:
             _hooks(suite, submission, changes, record)
             _tests_and_proofs(suite, round, submission, changes, record)
     with telemetry.span("gate secops"):
-        scanned = secops.check(clone, submission, added, files)
+        scanned = secops.check(clone, round, submission, added, files)
     record.attention += scanned.notes
     record.findings = scanned.objected_to
     if scanned.objection:

@@ -18,14 +18,15 @@ _HIDDEN = "+[hidden: SecOps takes this line for a secret]"
 class Scanned:
     objection: str | None
     notes: list[str]
-    objected_to: list[str]
+    objected_to: dict[str, str]
 
 
-def check(clone: Clone, submission: Row, added: dict[str, set[int]], files: dict[str, bytes]) -> Scanned:
+def check(clone: Clone, round: Row, submission: Row, added: dict[str, set[int]], files: dict[str, bytes]) -> Scanned:
     with snapshot() as tx:
         waived = tx.get(projects, submission.project_id).waived
-    # The starting commit names the filters, so that a task cannot drop one.
-    findings = scan(files, added, clone.filters(submission.start, added))
+    # Earlier attributes count too, so that no task of the round can drop a filter.
+    commits = {round.base_commit, submission.start, submission.commit}
+    findings = scan(files, added, {pair for commit in commits for pair in clone.filters(commit, files).items()})
     grave = [finding for finding in findings if finding.severity != "note" and finding.id not in waived]
     notes = [
         f"SecOps{' (waived)' * (finding.id in waived)}: {_told(finding)}"
@@ -33,12 +34,13 @@ def check(clone: Clone, submission: Row, added: dict[str, set[int]], files: dict
         if finding not in grave
     ]
     if not grave:
-        return Scanned(None, notes[:_MOST_SHOWN], [])
+        return Scanned(None, notes[:_MOST_SHOWN], {})
     shown = grave[:_MOST_SHOWN]
     # Progress lines and a round's reason show only the first line.
     listed = "\nIt also flags ".join(f"{_told(finding)} (finding {finding.id})." for finding in shown)
     advice = f"Remove the cause. Only a maintainer can run `handrail waive {'FINDING' if shown[1:] else shown[0].id}`."
-    return Scanned(f"SecOps flags {listed}\n{advice}", notes[:_MOST_SHOWN], [finding.id for finding in shown])
+    objected_to = {finding.id: _named(finding) for finding in shown}
+    return Scanned(f"SecOps flags {listed}\n{advice}", notes[:_MOST_SHOWN], objected_to)
 
 
 def masked_diff(clone: Clone, start: str, commit: str) -> str:
@@ -48,4 +50,8 @@ def masked_diff(clone: Clone, start: str, commit: str) -> str:
 
 
 def _told(finding: Finding) -> str:
-    return f"{code(f'{finding.path}:{finding.line}')} {finding.rule}: {finding.message}"
+    return f"{_named(finding)}: {finding.message}"
+
+
+def _named(finding: Finding) -> str:
+    return f"{code(f'{finding.path}:{finding.line}')} {finding.rule}"

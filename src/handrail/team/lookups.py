@@ -3,7 +3,7 @@
 from handrail.rules.actors import Actor
 from handrail.rules.messages import Json
 from handrail.store.db import query
-from handrail.store.tables import artifacts, instructions, projects, rounds, submissions, tasks
+from handrail.store.tables import artifacts, instructions, projects, rounds
 from handrail.store.tx import Row, Tx
 from handrail.team import access
 
@@ -26,14 +26,6 @@ def artifact(tx: Tx, actor: Actor, artifact_id: str) -> Row:
 @query
 def newest_artifact(tx: Tx, actor: Actor, round_id: str, kind: str) -> Row | None:
     return tx.last(artifacts, round_id=round(actor, round_id).id, kind=kind)
-
-
-@query
-def blocked_with_finding(tx: Tx, actor: Actor, round_id: str, finding_id: str) -> list[str]:
-    """The keys of those tasks."""
-    returned = tx.find(submissions, round_id=round(actor, round_id).id, status="returned")
-    keys = {submission.task for submission in returned if finding_id in submission.gates.get("findings", ())}
-    return [task.key for task in tx.find(tasks, round_id=round_id, status="blocked") if task.key in keys]
 
 
 @query

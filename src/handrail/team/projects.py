@@ -7,13 +7,11 @@ from typing import Any
 from handrail import models
 from handrail.rules import budget, policy
 from handrail.rules.actors import Actor, Rank
-from handrail.rules.errors import Refusal
 from handrail.rules.messages import Json
 from handrail.rules.roster import DEVELOPER
-from handrail.rules.text import some
 from handrail.store import log
 from handrail.store.db import operation, snapshot, transaction
-from handrail.store.tables import members, projects, submissions, users
+from handrail.store.tables import members, projects, users
 from handrail.store.tx import Row, Tx
 from handrail.team import access, artifacts, repository, sessions, wakeups
 
@@ -88,31 +86,6 @@ def set_module_map(tx: Tx, actor: Actor, project_id: str, content: Json, session
     access.require(tx, actor, project_id, "maintainer")
     wakeups.nudge_project(tx, project_id)
     return artifacts.write(tx, actor, session or sessions.system(tx, project_id), "module_map", content)
-
-
-@operation
-def waive(tx: Tx, actor: Actor, project_id: str, finding_id: str) -> None:
-    """From now on SecOps does not object to this finding."""
-    project = access.fetch(tx, actor, projects, project_id, "maintainer")
-    returned = reversed(tx.find(submissions, project_id=project_id, status="returned"))
-    known = list(dict.fromkeys(id for submission in returned for id in submission.gates.get("findings", ())))
-    if finding_id not in known:
-        others = f"It has objected to {some(known)}." if known else "There is nothing to waive."
-        raise Refusal("invalid", f"SecOps has not objected to {finding_id[:60]!r} in this project. {others}")
-    if finding_id not in project.waived:
-        tx.update(projects, project_id, waived=[*project.waived, finding_id])
-        record(tx, actor, project_id, "finding.waived", finding_id=finding_id)
-
-
-@operation
-def withdraw_waiver(tx: Tx, actor: Actor, project_id: str, finding_id: str) -> None:
-    """SecOps objects to this finding again, in commits that it has not yet judged."""
-    project = access.fetch(tx, actor, projects, project_id, "maintainer")
-    if finding_id not in project.waived:
-        others = f"Waived are {some(project.waived)}." if project.waived else "Nothing is."
-        raise Refusal("invalid", f"{finding_id[:60]!r} is not waived in this project. {others}")
-    tx.update(projects, project_id, waived=[id for id in project.waived if id != finding_id])
-    record(tx, actor, project_id, "waiver.withdrawn", finding_id=finding_id)
 
 
 def _check_model(settings: Json) -> None:

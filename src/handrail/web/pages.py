@@ -26,6 +26,7 @@ from handrail.team import (
     page_sessions,
     users,
     views,
+    waivers,
 )
 from handrail.web.rendering import render
 from handrail.web.signing_in import Visitor
@@ -124,6 +125,7 @@ def settings(request: Request, actor: Visitor, project_id: str) -> Response:
             "members": listings.members(actor, project_id),
             "people": _people(actor),
             "patches": listings.patches(actor, project_id),
+            "waivers": waivers.of_project(actor, project_id),
         }
         return _page(
             request, actor, "settings.html", project_id, **shown | _models(listings.project(actor, project_id)["model"])

@@ -8,7 +8,7 @@ from handrail.api.problems import refusals
 from handrail.rules import policy
 from handrail.rules.errors import Failure, Refusal
 from handrail.rules.messages import Json
-from handrail.team import execution, listings, projects, repository, retro
+from handrail.team import execution, listings, projects, repository, retro, waivers
 
 router = guarded_router("projects")
 
@@ -156,14 +156,14 @@ def raise_max_parallel(actor: Caller, project_id: str, body: inputs.Width) -> Js
 @router.post("/projects/{project_id}/waivers", response_model=outputs.Project)
 def waive_finding(actor: Caller, project_id: str, body: inputs.Waiver) -> Json:
     """From now on SecOps does not object to this finding, which must be one that it showed. Takes a maintainer."""
-    projects.waive(actor, project_id, body.finding)
+    waivers.waive(actor, project_id, body.finding)
     return listings.project(actor, project_id)
 
 
 @router.delete("/projects/{project_id}/waivers/{finding_id}", status_code=204)
 def withdraw_waiver(actor: Caller, project_id: str, finding_id: str) -> None:
     """SecOps objects to this finding again, in commits that it has not yet judged. Takes a maintainer."""
-    projects.withdraw_waiver(actor, project_id, finding_id)
+    waivers.withdraw(actor, project_id, finding_id)
 
 
 @router.get("/projects/{project_id}/usage", response_model=Page[outputs.AgentUsage])

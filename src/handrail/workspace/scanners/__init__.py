@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from handrail.rules.results import Finding
 from handrail.workspace.scanners.filters import scan_filters
@@ -11,14 +11,16 @@ from handrail.workspace.scanners.python import scan_python
 from handrail.workspace.scanners.workflows import scan_workflows
 
 
-def scan(files: Mapping[str, bytes], added: Mapping[str, set[int]], filters: Mapping[str, str]) -> list[Finding]:
-    """`files` holds new contents, `added` their added lines, counted from 1, and `filters` their git filters."""
+def scan(
+    files: Mapping[str, bytes], added: Mapping[str, set[int]], filters: Collection[tuple[str, str]] = ()
+) -> list[Finding]:
+    """`files` holds new contents, `added` their added lines, counted from 1, and `filters` (path, git filter)."""
     # detect-secrets brings in an HTTP client, which start-up should not pay for.
     from handrail.workspace.scanners.secrets import scan_secrets
 
     texts = {path: _text(content) for path, content in files.items() if added.get(path)}
     secrets = [hit for path, text in texts.items() for hit in scan_secrets(path, text, added[path])]
-    hits = [*secrets, *scan_python(texts), *scan_workflows(texts), *scan_filters(filters, added)]
+    hits = [*secrets, *scan_python(texts), *scan_workflows(texts), *scan_filters(files, added, filters)]
     hits.sort(key=lambda hit: (hit.path, hit.lines.start))
     secret_lines = {(hit.path, hit.lines.start) for hit in secrets}
     seen: Counter[str] = Counter()
