@@ -75,7 +75,7 @@ def test_a_locked_database_is_waited_for(launcher, tmp_path):
 
 
 def test_sigterm_does_not_wait_for_a_locked_database(launcher, tmp_path):
-    with halfway(launcher, tmp_path, Developer()) as (site, child):
+    with halfway(launcher, tmp_path, Developer(), farewell=1) as (site, child):
         with locked(site):
             child.signal(signal.SIGTERM)
             assert child.wait() == 128 + signal.SIGTERM

@@ -49,7 +49,7 @@ class Launcher:
     def start(self, words, folder, env, **fault):
         """`kill_at` kills it at the point of that number, or the first of that name.
 
-        `patience` shortens its patience with a failing database.
+        `patience` shortens its patience with a failing database, and `farewell` is its time to sign off.
         """
         ours, theirs = socket.socketpair()
         with theirs:
@@ -128,7 +128,7 @@ def _supervise(line):
 
 def _run(words, folder, env, fault):
     from handrail.cli import main
-    from handrail.jobs import outages, presence
+    from handrail.jobs import outages, presence, worker
 
     os.chdir(folder)
     os.environ.clear()
@@ -139,6 +139,8 @@ def _run(words, folder, env, fault):
     os.dup2(said, 2)
     outages.PATIENCE = fault.get("patience", outages.PATIENCE)
     presence.SILENT_FOR = fault.get("silent_for", presence.SILENT_FOR)
+    # The tests assert that a worker signs off, which its usual second may not allow on a busy machine.
+    worker._FAREWELL = fault.get("farewell", 30)
     _fork_provider_process()
     _count_points(fault.get("kill_at"))
     sys.argv = ["handrail", *words]

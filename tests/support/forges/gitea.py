@@ -15,6 +15,8 @@ from pathlib import Path
 import httpx
 import pytest
 
+from support.product import free_port
+
 _PASSWORD = "only-on-loopback"
 _SETTINGS = """
 [server]
@@ -81,8 +83,7 @@ def start() -> Gitea:
         pytest.skip("gitea is not on PATH")
     folder = Path(tempfile.mkdtemp(prefix="handrail-gitea-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     (folder / "app.ini").write_text(_SETTINGS.format(port=port, folder=folder))
     options = {"cwd": folder, "env": {"PATH": os.environ["PATH"], "HOME": str(folder)}}
     if os.geteuid() == 0:  # Gitea does not run as root.
