@@ -13,6 +13,8 @@ from fastapi import FastAPI
 from handrail.rules.errors import SetupFailure
 
 _GRACE = 1
+_KEEP_ALIVE = 100
+"""Seconds. It outlasts what clients and proxies keep, so that none sends on a connection just as it is closed."""
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -54,6 +56,7 @@ class Server(uvicorn.Server):
             server_header=False,
             lifespan="off",
             ws="none",
+            timeout_keep_alive=_KEEP_ALIVE,
             timeout_graceful_shutdown=_GRACE,
         )
         super().__init__(config)
