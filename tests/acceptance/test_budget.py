@@ -100,7 +100,8 @@ def test_a_retrospective_pauses_on_the_rounds_budget_and_a_denial_ends_only_itse
     assert len(crew.calls("psychologist")) == 1
 
 
-def test_a_round_that_meets_the_limit_after_its_retrospective_is_over_budget(crew):
+@pytest.mark.parametrize(("team_is_stopped", "status"), [(False, "failed"), (True, "waiting")])
+def test_a_denial_fails_the_round_only_while_its_team_waits_too(crew, team_is_stopped, status):
     crew.start({"creative": [costly(say("Which?"))]}, budget_usd=ONE_CALL)
     retro.start(crew.admin, crew.round)
     crew.run()
@@ -109,4 +110,7 @@ def test_a_round_that_meets_the_limit_after_its_retrospective_is_over_budget(cre
     assert crew.run()["status"] == "over_budget"
     with refused("already_decided"):
         decisions.deny(crew.admin, harmless)
-    assert crew.deny("spend")["status"] == "failed"
+    if team_is_stopped:
+        conversation.stop(crew.admin, crew.session, "staff")
+        crew.run()
+    assert crew.deny("spend")["status"] == status

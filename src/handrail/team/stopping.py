@@ -1,6 +1,7 @@
 """Ending work that is under way, so that nothing of it is left waiting."""
 
 from handrail.rules.actors import Actor
+from handrail.rules.roster import OBSERVERS
 from handrail.store import queue
 from handrail.store.tables import actions as actions_table
 from handrail.store.tables import agents, submissions
@@ -29,8 +30,10 @@ def interrupt(tx: Tx, actor: Actor, agent: Row) -> None:
         turns.finish(tx, agent)
     else:
         turns.rest(tx, agent)
-    # A spend action has no single proposer, and lapses with the last agent that waits for it.
-    if agent.waits_on and not tx.last(agents, round_id=agent.round_id, waits_on=agent.waits_on):
+    # A spend action has no single proposer, and lapses with the last of the team. An observer then asks for its own.
+    if agent.waits_on and all(
+        other.name in OBSERVERS for other in tx.find(agents, round_id=agent.round_id, waits_on=agent.waits_on)
+    ):
         actions.cancel_pending(tx, actor, id=agent.waits_on)
 
 
