@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -85,8 +86,12 @@ class Bench:
         """Exactly that commit's files, with no process or build product left from before."""
         self.close()
         _stamp_file(self.checkout.path).unlink(missing_ok=True)
-        self.checkout.reset(commit, keep=git.checkout.KEPT if keep_packages else ())
         self._commit, self._files, self._stamp = commit, None, None
+        # In a large repository, listing the files for the set-up takes half as long as writing them.
+        with ThreadPoolExecutor(1) as pool:
+            listed = pool.submit(self._tracked)
+            self.checkout.reset(commit, keep=git.checkout.KEPT if keep_packages else ())
+        listed.result()
 
     def allow(self, command: str, *, network: bool = False) -> None:
         if network or sandbox.kind() == "none":
@@ -105,8 +110,9 @@ class Bench:
         return failure
 
     def _detected(self) -> Commands:
+        box = self.sandbox  # it starts while the names are looked through
         present = [*self._tracked(), *self._top_manifests()]
-        return detect(present, lambda name: self.sandbox.read_bytes(self.sandbox.root / name))
+        return detect(present, lambda name: box.read_bytes(box.root / name))
 
     def _run_setup(self, commands: Commands) -> str | None:
         self.allow(commands.script)
