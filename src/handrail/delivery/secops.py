@@ -26,7 +26,7 @@ def check(clone: Clone, round: Row, submission: Row, added: dict[str, set[int]],
         waived = tx.get(projects, submission.project_id).waived
     # Earlier attributes count too, so that no task of the round can drop a filter.
     commits = {round.base_commit, submission.start, submission.commit}
-    findings = scan(files, added, {pair for commit in commits for pair in clone.filters(commit, files).items()})
+    findings = scan(files, added, clone.filters(commits, files))
     grave = [finding for finding in findings if finding.severity != "note" and finding.id not in waived]
     notes = [
         f"SecOps{' (waived)' * (finding.id in waived)}: {_told(finding)}"

@@ -47,9 +47,8 @@ class Clone(History):
         checkout.create(commit)
         return checkout
 
-    def filters(self, commit: str, paths: Collection[str]) -> dict[str, str]:
-        """The name of the git filter of each path that has one, by that commit's attributes."""
-        return attributes.filters(self, commit, paths)
+    def filters(self, commits: Collection[str], paths: Collection[str]) -> set[tuple[str, str]]:
+        return attributes.filters(self, commits, paths)
 
     def sweep_guards(self) -> None:
         sweep(self.path)

@@ -5,6 +5,7 @@
 
 from pathlib import Path
 
+from handrail.workspace.git import attributes
 from handrail.workspace.git.files import unique
 from handrail.workspace.git.junk import without_junk
 from handrail.workspace.git.process import Git, joined
@@ -52,8 +53,7 @@ def _untracked(git: Git, any_id: str) -> list[str]:
 
 def _keep_line_ends(git: Git, top: Path, parent: str, changed: list[str]) -> None:
     """A file that was committed with CRLF against its `text` attribute stays so, or an edit would touch every line."""
-    said = git("check-attr", "-z", "--stdin", "text", "eol", stdin=joined(changed)).split("\0")
-    answers = zip(said[0::6], said[2::6], said[5::6], strict=False)
+    answers = attributes.read(git, changed, "text", "eol")
     converted = [
         path for path, text, eol in answers if text == "set" or (text == "unspecified" and eol in ("lf", "crlf"))
     ]
