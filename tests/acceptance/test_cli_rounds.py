@@ -6,6 +6,8 @@ from support.cli import greeter, handrail, workplace
 from support.model import call, error, results, say, script, together
 from support.replies import TEST, build, report, small_project, write
 
+RISKY = together(build("hello"), write(loader="def load(text):\n    return eval(text)\n"), report("hello"))
+
 HOSTILE = "\x1b]0;owned\x07[red]Greeter[/]"
 
 
@@ -126,8 +128,7 @@ def test_an_id_that_names_no_finding_is_not_waived(tmp_path):
 
 
 def test_a_task_that_secops_blocks_shows_its_code_and_the_way_on(tmp_path):
-    risky = together(build("hello"), write(loader="def load(text):\n    return eval(text)\n"), report("hello"))
-    with workplace(tmp_path, script(dev=[risky, *[report("hello")] * 4])):
+    with workplace(tmp_path, script(dev=[RISKY, *[report("hello")] * 4])):
         failed = fix(tmp_path, "--yes")
         assert re.search("secops objected: .*loader.py:2", failed.err) and re.search("Why .*loader.py:2", failed.out)
         assert "+    return eval(text)" in handrail("diff", "--task", "T1").out
@@ -138,8 +139,7 @@ def test_a_task_that_secops_blocks_shows_its_code_and_the_way_on(tmp_path):
 
 
 def test_secops_objects_again_once_a_waiver_is_withdrawn(tmp_path):
-    risky = together(build("hello"), write(loader="def load(text):\n    return eval(text)\n"), report("hello"))
-    with workplace(tmp_path, script(dev=[risky, *[report("hello")] * 7])):
+    with workplace(tmp_path, script(dev=[RISKY, *[report("hello")] * 7])):
         finding = re.search(r"\(finding (\w+)\)", fix(tmp_path, "--yes").out)[1]
         assert "is not waived" in handrail("waive", finding, "--undo").err
         assert handrail("waive", finding).status == handrail("waive", finding, "--undo").status == 0

@@ -7,7 +7,7 @@ import pytest
 
 from support.cli import handrail
 from support.model import call, results, together
-from support.replies import build, case, function, report, small_project, team, write
+from support.replies import build, case, file, function, report, small_project, team, write
 from support.repos import commit, files, git, repository
 
 HELLO = [together(build("hello"), report("hello"))]
@@ -15,10 +15,6 @@ HELLO = [together(build("hello"), report("hello"))]
 
 def run(command):
     return call("run", command=command)
-
-
-def put(path, content):
-    return call("write_file", path=path, content=content)
 
 
 def test_odd_bytes_names_and_settings_are_kept_and_junk_is_left_out(shop):
@@ -55,9 +51,9 @@ def test_a_file_that_git_would_encrypt_is_never_delivered_as_plain_text(shop):
         "private é/.gitattributes": "*.ini locked\nopen.ini -filter\n",
     }
     commit(repo, rules)
-    harmless = [put(path, "x\n") for path in ("a.png", "b.png", "c.svg", "top.ini", "private é/open.ini")]
+    harmless = [file(path, "x\n") for path in ("a.png", "b.png", "c.svg", "top.ini", "private é/open.ini")]
     steps = [
-        together(build("hello"), *harmless, put("private é/deep/pay.ini", "salary = high\n"), report("hello")),
+        together(build("hello"), *harmless, file("private é/deep/pay.ini", "salary = high\n"), report("hello")),
         together(run("rm private*/.gitattributes"), report("hello")),
         together(run("rm private*/deep/pay.ini"), report("hello")),
     ]
@@ -70,9 +66,9 @@ def test_a_file_that_git_would_encrypt_is_never_delivered_as_plain_text(shop):
 
 
 def test_a_new_rule_to_encrypt_counts_and_a_waiver_covers_one_content(shop):
-    rule, blocked = put(".gitattributes", "*.env filter=sops\n"), call("report_blocked", reason="It is needed.")
-    steps = [together(build("hello"), rule, put("a.env", "A=1\n"), report("hello")), blocked]
-    steps += [together(put("a.env", "A=2\n"), report("hello")), together(put("a.env", "A=1\n"), report("hello"))]
+    rule, blocked = file(".gitattributes", "*.env filter=sops\n"), call("report_blocked", reason="It is needed.")
+    steps = [together(build("hello"), rule, file("a.env", "A=1\n"), report("hello")), blocked]
+    steps += [together(file("a.env", "A=2\n"), report("hello")), together(file("a.env", "A=1\n"), report("hello"))]
     shop.fix(small_project(shop.folder / "repo"), yes=False, dev=steps)
     handrail("waive", re.search(r"\(finding (\w+)\)", str(shop.model.asked("dev-main")[-1]))[1])
     round = shop.json("retry", "T1")
@@ -105,7 +101,7 @@ def test_an_edit_inside_a_submodule_is_an_objection(shop):
     git(repo, "-c", "protocol.file.allow=always", "submodule", "add", library, "vendor/lib")
     commit(repo, {})
     original = git(library, "rev-parse", "HEAD")
-    edits = together(put("vendor/lib/word.txt", "new\n"), put("vendor/lib/more.txt", "new\n"), *HELLO)
+    edits = together(file("vendor/lib/word.txt", "new\n"), file("vendor/lib/more.txt", "new\n"), *HELLO)
     undo = run(f"git show {original}:word.txt > vendor/lib/word.txt; rm vendor/lib/more.txt")
     round = shop.fix(repo, dev=[edits, together(undo, report("hello"))])
     assert (round["status"], round["tasks"][0]["corrections"]) == ("delivered", 1)
@@ -135,7 +131,7 @@ def test_pre_commit_hooks_object_only_to_what_is_new_and_say_what_could_not_run(
     start = {".pre-commit-config.yaml": HOOKS.format(remote=shop.folder / "gone")}
     repo = small_project(shop.folder / "repo", start | {"kept.py": f"# TODO: old\n{function('kept')}"})
     sloppy = write(kept=f"# TODO: old\n# TODO: new\n{function('kept')}")
-    steps = [together(sloppy, put(".pre-commit-config.yaml", "repos: []\n"), *HELLO), run_as_told]
+    steps = [together(sloppy, file(".pre-commit-config.yaml", "repos: []\n"), *HELLO), run_as_told]
     round = shop.fix(repo, dev=steps)
     assert (round["status"], round["tasks"][0]["corrections"]) == ("delivered", 1)
     assert "TODO: new" in shop.told()[-1] and "rewritten by the hook: test_hello.py" in shop.told()[-1]

@@ -144,8 +144,7 @@ def _labels(item: Json) -> dict[str, str]:
         case "publish_delivery":
             return {"y": "publish", "r": "ask for changes", "d": "show the diff", "n": "deny"}
         case "spend":
-            ends = "retrospective" if item["agent"] in OBSERVERS else "round"
-            return {"y": "raise the budget", "n": f"deny and end the {ends}"}
+            return {"y": "raise the budget", "n": f"deny and end the {summary.held_up_by(item)}"}
         case "blocked_task":
             return {"y": "retry", "r": "retry with guidance", "n": "skip it and its dependants"}
         case "stopped":

@@ -103,6 +103,10 @@ def _resumption(round: Json) -> list[str]:
     return [f"To try again: handrail resume {round['id']}"] if round["status"] == "failed" else []
 
 
+def held_up_by(item: Json) -> str:
+    return "retrospective" if item["agent"] in OBSERVERS else "round"
+
+
 def commands(item: Json) -> list[str]:
     approve, deny, answer = (f"handrail {verb} {item['id']}" for verb in ("approve", "deny", "answer"))
     match item["type"]:
@@ -110,7 +114,7 @@ def commands(item: Json) -> list[str]:
             dismiss = [f"{deny}   # end the retrospective"] * (item["agent"] in OBSERVERS)
             return [f"handrail resume {item['round_id']}", *dismiss]
         case "spend":
-            return [approve, f"{deny}   # end the {'retrospective' if item['agent'] in OBSERVERS else 'round'}"]
+            return [approve, f"{deny}   # end the {held_up_by(item)}"]
         case "question" | "stopped_short" | "message":
             return [f"{answer} TEXT"]
         case "blocked_task":
